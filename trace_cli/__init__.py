@@ -1,0 +1,1 @@
+"""Forensic tracing of synthetic speech."""

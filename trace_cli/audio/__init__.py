@@ -1,0 +1,1 @@
+"""Finding, decoding, windowing and degrading audio."""

@@ -1,0 +1,72 @@
+"""The `tracecli` entry point."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from trace_cli.errors import TraceError
+from trace_cli.reporting.text import printable
+from trace_cli.version import __version__
+
+# Each names a module here that holds a function, or a group of commands, of the same name.
+COMMANDS = (
+    "scan",
+    "enroll",
+    "calibrate",
+    "sources",
+    "compare",
+    "cluster",
+    "report",
+    "verify",
+    "extract",
+    "train",
+    "evaluate",
+    "download",
+)
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"tracecli {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def tracecli(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Tell whether a recording is synthetic speech, and which system made it.
+
+    \b
+    Examples:
+      tracecli scan ./suspect_audio --out verdicts.jsonl
+      tracecli enroll new_tts/*.wav
+      tracecli calibrate --scorer sme
+    """
+
+
+for name in COMMANDS:
+    if find_spec(f"trace_cli.cli.{name}") is None:
+        continue
+    command = getattr(import_module(f"trace_cli.cli.{name}"), name)
+    if isinstance(command, typer.Typer):
+        app.add_typer(command, name=name)
+    else:
+        app.command(name)(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="tracecli")
+    except (TraceError, OSError) as error:
+        print("Error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        sys.exit(error.exit_status if isinstance(error, TraceError) else 1)

@@ -1,0 +1,1 @@
+"""The store of enrolled clips and calibrations."""

@@ -1,0 +1,1 @@
+"""Views of verdicts: tables, HTML, CSV and labels."""

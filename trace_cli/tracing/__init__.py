@@ -1,0 +1,1 @@
+"""A loaded model with its library: scorers, thresholds and enrolment."""

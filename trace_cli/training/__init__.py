@@ -1,0 +1,1 @@
+"""Recipes and the fits that they describe."""
