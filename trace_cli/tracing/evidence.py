@@ -1,0 +1,49 @@
+"""Scores of stretches of speech, before any threshold is applied."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One row for each of N windows, or for each of N pooled stretches."""
+
+    seconds: np.ndarray  # [N]
+    quality: np.ndarray  # [N, Q]
+    logits: np.ndarray  # [N, C]: bundled sources, then enrolled synthetic ones; -inf where one is left out
+    synthetic: np.ndarray  # [N], natural log LR; NaN from a model that assumes synthetic input
+    speech: np.ndarray  # [N], log odds; +inf from a model that cannot tell
+    factors: dict[str, np.ndarray]  # [N, labels] each
+    gate: dict[str, np.ndarray]  # [N] each
+
+    def __len__(self) -> int:
+        return len(self.seconds)
+
+    def __getitem__(self, rows: slice | np.ndarray | list[int]) -> "Evidence":
+        return _combine([self], lambda arrays: arrays[0][rows])
+
+    @staticmethod
+    def join(parts: Sequence["Evidence"]) -> "Evidence":
+        return _combine(parts, np.concatenate)
+
+    def pooled(self, starts: Sequence[int] | np.ndarray = (0,)) -> "Evidence":
+        """One row for each run of rows that begins at `starts`: total seconds, scores weighted by them.
+
+        Scores are averaged, not summed: windows of one recording share its voice and its channel, so they are
+        far from independent, and a sum would make any long recording look certain. Pooling is associative.
+        """
+        totals = np.add.reduceat(self.seconds, starts)
+        mean = _combine([self], lambda a: (np.add.reduceat(a[0].T * self.seconds, starts, axis=-1) / totals).T)
+        return Evidence(**{**vars(mean), "seconds": totals})
+
+
+def _combine(parts: Sequence[Evidence], merge: Callable[[list[np.ndarray]], np.ndarray]) -> Evidence:
+    def merged(values: list[Any]) -> Any:
+        if isinstance(values[0], dict):
+            return {key: merge([value[key] for value in values]) for key in values[0]}
+        return merge(values)
+
+    return Evidence(**{name: merged([getattr(part, name) for part in parts]) for name in vars(parts[0])})
