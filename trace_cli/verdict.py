@@ -1,9 +1,18 @@
 """The record that a scan writes for each recording."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from trace_cli.errors import TraceError
 
 SCHEMA_VERSION = 1
+# JSON has no infinity, so a threshold that nothing can reach is written as plus or minus this.
+UNREACHABLE = 1e30
 
 Outcome = Literal[
     "known_source", "unknown_source", "resynthesised", "human", "mixed", "inconclusive", "no_speech", "error"
@@ -17,6 +26,7 @@ Reason = Literal[
     "too_degraded",
     "between_thresholds",
     "partly_judged",
+    "parts_disagree",
     "not_found",
     "unreadable",
     "empty_file",
@@ -78,3 +88,153 @@ class Finding:
     @property
     def contains_synthetic(self) -> bool:
         return self.verdict in SYNTHETIC_OUTCOMES
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segment:
+    """A stretch of one track with one verdict, in seconds from the start of the recording."""
+
+    start: float
+    end: float
+    track: int = 0
+    verdict: Outcome
+    reason: Reason | None = None
+    source: str | None = None
+    score: float | None = None
+    log10_lr: float | None = None
+    speech_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Span:
+    """A stretch that may hold speech and could not be judged."""
+
+    start: float
+    end: float
+    track: int = 0
+    reason: Reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audio:
+    """What was decoded. `tracks` counts what was judged apart: audio tracks, and the sides of a call."""
+
+    seconds: float
+    speech_seconds: float
+    codec: str
+    sample_rate: int
+    channels: int
+    tracks: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """The setup that gave a verdict."""
+
+    version: str
+    model: str
+    model_sha256: str
+    library_sha256: str
+    device: str
+    precision: str
+    raw_rate: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict(Finding):
+    """One recording. `enrolled` names the source that this very file is enrolled under, if any."""
+
+    schema: Literal[1] = 1
+    record: Literal["file"] = "file"
+    path: str
+    sha256: str | None = None
+    scorer: str
+    assumes_synthetic: bool = False
+    enrolled: str | None = None
+    segments: list[Segment] = field(default_factory=list)
+    unjudged: list[Span] = field(default_factory=list)
+    audio: Audio | None = None
+    warnings: list[str] = field(default_factory=list)
+    provenance: Provenance
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chunk(Finding):
+    """One window of a stream, judged alone. `behind_seconds` is how long it waited for its verdict."""
+
+    schema: Literal[1] = 1
+    record: Literal["chunk"] = "chunk"
+    path: str
+    start: float
+    end: float
+    track: int = 0
+    behind_seconds: float = 0.0
+
+
+Record = Verdict | Chunk
+_FIRST = "schema record path sha256 start end track verdict reason message contains_synthetic".split()  # noqa: SIM905
+
+
+def to_dict(record: Record) -> dict[str, Any]:
+    """The record as JSON's own types."""
+    values = {**_plain(record), "contains_synthetic": record.contains_synthetic}
+    return {**{key: values[key] for key in _FIRST if key in values}, **values}
+
+
+def to_json(record: Record) -> str:
+    """One ASCII line. A byte of a name that is not UTF-8 is written as U+DC00 plus that byte (PEP 383)."""
+    return json.dumps(to_dict(record), allow_nan=False)
+
+
+def from_json(line: str | bytes) -> Record:
+    """Raises ValueError for anything but a record of this schema."""
+    return _adapter().validate_python(json.loads(line))
+
+
+def read_verdicts(path: Path) -> Iterator[Verdict]:
+    """The `file` records of a scan's output. A last line that a killed scan left torn is passed over."""
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if line.isspace():
+                continue
+            try:
+                record = from_json(line)
+            except (ValueError, RecursionError) as error:
+                torn = isinstance(error, json.JSONDecodeError) and not line.endswith(b"\n")
+                if torn and number > 1:
+                    return
+                raise TraceError(
+                    f"Line {number} of {path} is not a verdict of schema {SCHEMA_VERSION}. "
+                    "Give a file written by `tracecli scan --out`."
+                ) from error
+            if isinstance(record, Verdict):
+                yield record
+
+
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema of one line of output."""
+    schema = _adapter().json_schema()
+    for name, definition in schema["$defs"].items():
+        if name in ("Verdict", "Chunk"):
+            definition["properties"]["contains_synthetic"] = {"type": "boolean"}
+        definition["required"] = list(definition["properties"])  # defaults are always written out
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "tracecli record", **schema}
+
+
+@cache
+def _adapter() -> Any:
+    from pydantic import Field, TypeAdapter  # slow to import, and writing does not need it
+
+    return TypeAdapter(Annotated[Record, Field(discriminator="record")])
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return {part.name: _plain(getattr(value, part.name)) for part in fields(value)}
+    return None if math.isnan(value) else max(-UNREACHABLE, min(UNREACHABLE, float(value)))
