@@ -1,6 +1,8 @@
 """The branches that turn speech windows into features, by kind."""
 
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import Any, Protocol
 
@@ -9,6 +11,7 @@ import torch
 from torch import Tensor
 
 from trace_cli.errors import UsageError
+from trace_cli.features.hardware import choose_device
 
 BRANCHES = {
     "quality": "trace_cli.features.quality:Quality",
@@ -18,6 +21,7 @@ BRANCHES = {
     "cores": "trace_cli.features.cores:Cores",
     "logmel": "trace_cli.features.logmel:LogMel",
 }
+_MOST_WINDOWS = 512
 
 # A name for each branch, and under it a `kind` and that kind's options.
 BranchSettings = Mapping[str, Mapping[str, Any]]
@@ -26,11 +30,6 @@ BranchSettings = Mapping[str, Mapping[str, Any]]
 class Branch(Protocol):
     def __call__(self, windows: Sequence[np.ndarray]) -> Tensor:
         """Float32 [B, ...] of a fixed shape. A row never depends on its neighbours."""
-
-
-def with_quality(settings: BranchSettings) -> BranchSettings:
-    """Every verdict needs a window's length and channel, whatever else the model reads."""
-    return {**settings, "quality": {"kind": "quality"}}
 
 
 def open_branch(settings: Mapping[str, Any], device: torch.device, precision: str = "auto") -> Branch:
@@ -42,3 +41,41 @@ def open_branch(settings: Mapping[str, Any], device: torch.device, precision: st
         return resolve_name(BRANCHES[kind])(device, precision, **options)
     except TypeError as error:
         raise UsageError(f"Wrong setting for the {kind} branch: {error}") from error
+
+
+class BranchSet:
+    """A model's branches, each opened when first needed, so that cached features cost no encoder."""
+
+    def __init__(self, settings: BranchSettings, device: str = "auto", precision: str = "auto") -> None:
+        # Every verdict needs a window's length and channel, whatever else the model reads.
+        self.settings = {**settings, "quality": {"kind": "quality"}}
+        self.device = choose_device(device)
+        self.precision = precision
+        self._opened: dict[str, Branch] = {}
+        self._opening = threading.Lock()
+
+    def open(self, name: str) -> Branch:
+        with self._opening:
+            if name not in self._opened:
+                self._opened[name] = open_branch(self.settings[name], self.device, self.precision)
+            return self._opened[name]
+
+    @torch.no_grad()
+    def compute(self, name: str, windows: Sequence[np.ndarray]) -> Tensor:
+        branch = self.open(name)
+        return torch.cat(
+            [branch(windows[i : i + _MOST_WINDOWS]) for i in range(0, len(windows), _MOST_WINDOWS)]
+        )
+
+    def __call__(self, windows: Sequence[np.ndarray]) -> dict[str, Tensor]:
+        return {name: self.compute(name, windows) for name in self.settings}
+
+    @contextmanager
+    def threads(self) -> Iterator[int]:
+        """How many threads should call this. A core for each beats splitting every product among cores."""
+        cores = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield cores
+        finally:
+            torch.set_num_threads(cores)

@@ -36,7 +36,9 @@ class Evidence:
         far from independent, and a sum would make any long recording look certain. Pooling is associative.
         """
         totals = np.add.reduceat(self.seconds, starts)
-        mean = _combine([self], lambda a: (np.add.reduceat(a[0].T * self.seconds, starts, axis=-1) / totals).T)
+        mean = _combine(
+            [self], lambda a: (np.add.reduceat(a[0].T * self.seconds, starts, axis=-1) / totals).T
+        )
         return Evidence(**{**vars(mean), "seconds": totals})
 
 

@@ -1,0 +1,148 @@
+"""Features of labelled clips, clean or degraded, through the cache."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trace_cli.audio.degrading import Degrader
+from trace_cli.audio.hashing import file_sha256
+from trace_cli.audio.recording import read_samples, read_windows
+from trace_cli.audio.windows import WINDOWING_VERSION, Window, speech_windows
+from trace_cli.errors import TraceError, UsageError
+from trace_cli.features.branches import BranchSet, BranchSettings
+from trace_cli.features.cache import Shelf, default_cache
+
+Request = tuple[Path, str]  # a file and a condition
+_REQUESTS_PER_TASK = 12
+
+
+@dataclass(frozen=True)
+class Features:
+    """A row for each window of each request. Rows stay on disk until they are loaded."""
+
+    requests: Sequence[Request]
+    hashes: list[str]
+    owner: np.ndarray  # [rows], the index of each row's request, ascending
+    failed: dict[int, str]  # why a request has no rows
+    shelves: dict[str, Shelf]
+    views: list[str]
+
+    def __len__(self) -> int:
+        return len(self.owner)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """The first row of each request that has rows."""
+        return np.flatnonzero(np.diff(self.owner, prepend=-1))
+
+    def load(self, rows: Sequence[int] | np.ndarray | None = None) -> dict[str, Tensor]:
+        chosen = np.arange(len(self)) if rows is None else np.asarray(rows)
+        owners = self.owner[chosen]
+        places = list(zip(owners, chosen - np.searchsorted(self.owner, owners), strict=True))
+        loaded = {}
+        for name, shelf in self.shelves.items():
+            arrays = {i: np.load(shelf.path(self.hashes[i], self.views[i])) for i in set(owners)}
+            loaded[name] = torch.from_numpy(np.stack([arrays[i][window] for i, window in places]))
+        return loaded
+
+
+class Extractor:
+    """Computes whatever the cache lacks, so a run that was killed goes on where it stopped."""
+
+    def __init__(
+        self,
+        branches: BranchSettings,
+        device: str = "auto",
+        precision: str = "auto",
+        cache: Path | None = None,
+        degrader: Degrader | None = None,
+    ) -> None:
+        self.branches = BranchSet(branches, device, precision)
+        self.cache = cache or default_cache()
+        self.degrader = degrader or Degrader()
+        self.shelves = {
+            name: Shelf(self.cache, {**settings, "windowing": WINDOWING_VERSION, "precision": precision})
+            for name, settings in self.branches.settings.items()
+        }
+
+    def extract(self, requests: Sequence[Request], progress: Callable[[int], None] | None = None) -> Features:
+        views = [self._view(condition) for _, condition in requests]
+        tasks = [
+            range(len(requests))[i : i + _REQUESTS_PER_TASK]
+            for i in range(0, len(requests), _REQUESTS_PER_TASK)
+        ]
+        results: list[tuple[str, int | str]] = []
+        with self.branches.threads() as threads:
+            pool = ThreadPoolExecutor(threads)
+            try:
+                for done in pool.map(
+                    lambda task: self._fill([(*requests[i], views[i]) for i in task]), tasks
+                ):
+                    results += done
+                    if progress:
+                        progress(len(done))
+            finally:
+                pool.shutdown(cancel_futures=True)
+        failed = {i: outcome for i, (_, outcome) in enumerate(results) if isinstance(outcome, str)}
+        counts = [outcome if isinstance(outcome, int) else 0 for _, outcome in results]
+        owner = np.repeat(np.arange(len(requests)), counts)
+        return Features(requests, [sha256 for sha256, _ in results], owner, failed, self.shelves, views)
+
+    def _view(self, condition: str) -> str:
+        """A condition's name in the cache, which tells apart the noises and rooms that it draws on."""
+        draws = any(step in condition for step in ("noise", "room", "random"))
+        return f"{condition}.{self._backgrounds}" if draws else condition
+
+    @cached_property
+    def _backgrounds(self) -> str:
+        hashes = [
+            [file_sha256(path) for path in paths] for paths in (self.degrader.noises, self.degrader.rooms)
+        ]
+        return hashlib.sha256(repr(hashes).encode()).hexdigest()[:8]
+
+    def _fill(self, task: list[tuple[Path, str, str]]) -> list[tuple[str, int | str]]:
+        """Each request's hash, with its number of windows or the reason why it has none."""
+        samples_of, hash_of = cache(read_samples), cache(file_sha256)
+        results: list[tuple[str, int | str]] = []
+        wanted: dict[str, list[tuple[str, str, list[Window]]]] = {name: [] for name in self.shelves}
+        for path, condition, view in task:
+            sha256 = ""
+            try:
+                sha256 = hash_of(path)
+                stored = {name: shelf.get(sha256, view) for name, shelf in self.shelves.items()}
+                missing = [name for name, array in stored.items() if array is None]
+                if not missing:
+                    results.append((sha256, len(stored["quality"])))
+                    continue
+                if condition == "clean":
+                    windows = read_windows(path)
+                else:
+                    windows = degraded_windows(samples_of(path), sha256, condition, self.degrader)
+            except UsageError:
+                raise
+            except (TraceError, OSError) as error:
+                results.append((sha256, str(error)))
+                continue
+            results.append((sha256, len(windows) or "no speech"))
+            for name in missing if windows else ():
+                wanted[name].append((sha256, view, windows))
+        for name, entries in wanted.items():
+            if entries:
+                rows = self.branches.compute(name, [w.samples for *_, windows in entries for w in windows])
+                parts = rows.cpu().split([len(windows) for *_, windows in entries])
+                for (sha256, view, _), part in zip(entries, parts, strict=True):
+                    self.shelves[name].put(sha256, view, part.numpy())
+        return results
+
+
+def degraded_windows(samples: np.ndarray, sha256: str, condition: str, degrader: Degrader) -> list[Window]:
+    """The windows of a clip under a condition. The draw depends on the clip's content alone."""
+    seed = int.from_bytes(hashlib.sha256(f"{sha256} {condition}".encode()).digest()[:4])
+    return speech_windows(degrader(samples, condition, seed))

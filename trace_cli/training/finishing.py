@@ -1,0 +1,89 @@
+"""The last step of every fit: calibrate on dev, and write the model's folder."""
+
+import csv
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from safetensors.torch import save
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+from sklearn.linear_model import LogisticRegression
+
+from trace_cli.corpora.clip import Clip
+from trace_cli.features.extraction import Features
+from trace_cli.networks.interface import Network
+from trace_cli.tracing.devset import DevSet
+from trace_cli.tracing.model import Calibration, Model, ModelSettings, calibrated
+from trace_cli.tracing.observed import Observed, observe
+
+_BATCH = 128
+
+
+def observe_all(network: Network, features: Features, rows: np.ndarray | None = None) -> Observed:
+    rows = np.arange(len(features)) if rows is None else rows
+    device = next(iter(network.state_dict().values())).device
+    network.eval()
+    batches = (features.load(rows[i : i + _BATCH]) for i in range(0, len(rows), _BATCH))
+    return Observed.join([observe(network, {k: v.to(device) for k, v in batch.items()}) for batch in batches])
+
+
+def fit_calibration(dev: DevSet) -> Calibration | None:
+    """Logistic calibration at equal priors. No LR is claimed beyond the number of clips that back it."""
+    scores, speech = dev.observed.evidence.synthetic, dev.kind != "nonspeech"
+    clips = min(len(set(dev.sha256[dev.kind == kind])) for kind in ("human", "synthetic"))
+    if np.isnan(scores).all() or not clips:
+        return None
+    spread = scores[speech].std() + 1e-9
+    fit = LogisticRegression(C=10, class_weight="balanced")
+    fit.fit(scores[speech, None] / spread, dev.kind[speech] == "synthetic")
+    return Calibration(float(fit.coef_[0, 0] / spread), float(fit.intercept_[0]), math.log(clips + 1))
+
+
+def fit_temperature(dev: DevSet) -> float:
+    """The temperature at which the softmax is best calibrated on known clips."""
+    known = dev.truth >= 0
+    if not known.any():
+        return 1.0
+    logits, truth = dev.observed.evidence.logits[known], dev.truth[known]
+
+    def loss(log_temperature: float) -> float:
+        return -log_softmax(logits / math.exp(log_temperature), axis=1)[np.arange(len(truth)), truth].mean()
+
+    return math.exp(minimize_scalar(loss, bounds=(-2, 3), method="bounded").x)
+
+
+def write_model(
+    out: Path, settings: ModelSettings, network: Network, dev: DevSet, clips: Sequence[tuple[Clip, str]]
+) -> Model:
+    """`dev` holds the network's raw scores. A temperature other than 1 in `settings` is kept."""
+    calibration = fit_calibration(dev)
+    temperature = fit_temperature(dev) if settings.temperature == 1 else settings.temperature
+    settings = replace(settings, calibration=calibration, temperature=temperature)
+    weights = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
+    files = {
+        "weights.safetensors": save(weights),
+        "dev.safetensors": replace(dev, observed=calibrated(dev.observed, calibration)).to_bytes(),
+        "clips.csv": _clip_table(clips),
+        "model.yaml": settings.to_yaml().encode(),  # last: a folder without it is not a model
+    }
+    out.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (out / f"{name}.partial").write_bytes(content)
+    (out / "model.yaml").unlink(missing_ok=True)
+    for name in files:
+        (out / f"{name}.partial").replace(out / name)
+    return Model(out, "cpu")
+
+
+def _clip_table(clips: Sequence[tuple[Clip, str]]) -> bytes:
+    """The origin and hash of every clip behind the model. Paths stay out: they are the trainer's own."""
+    table = io.StringIO()
+    writer = csv.writer(table, lineterminator="\n")
+    writer.writerow(["sha256", "source", "kind", "split", "licence", "origin"])
+    rows = {(sha256, c.source, c.kind, c.split, c.licence or "", c.origin or "") for c, sha256 in clips}
+    writer.writerows(sorted(rows, key=lambda row: (row[1], row[0])))
+    return table.getvalue().encode(errors="backslashreplace")
