@@ -1,0 +1,64 @@
+"""Window each channel of a stream, and keep one copy of speech that several channels share.
+
+Nothing is mixed down: a mix cancels inverted stereo, and blends the two parties of a call.
+"""
+
+import numpy as np
+
+from trace_cli.audio.activity import HOP, Samples
+from trace_cli.audio.windows import SAMPLE_RATE, Window, Windower
+
+_KEPT = 8 * SAMPLE_RATE  # more than a window, and the wait for it
+_SAME_SOUND = 0.8  # correlation of envelopes
+# The first channel nearly as loud as the loudest is used. Between these ratios both are kept, since
+# channels are cut at different places and a single threshold could drop the speech from both.
+_YIELDS_BELOW, _LEADS_ABOVE = 0.3, 0.36
+
+
+class ChannelWindower:
+    """A `Windower` for [time, channels]. Results are (channel, window), in order of their start."""
+
+    def __init__(self, channels: int, position: int) -> None:
+        self.channels = channels
+        self.position = position
+        self._windowers = [Windower(position / SAMPLE_RATE) for _ in range(channels)]
+        self._recent: list[Samples] = []
+        self._recent_length = 0
+
+    def push(self, samples: Samples) -> list[tuple[int, Window]]:
+        self.position += len(samples)
+        if self.channels > 1:
+            while self._recent and self._recent_length - len(self._recent[0]) >= _KEPT:
+                self._recent_length -= len(self._recent.pop(0))
+            self._recent.append(samples)
+            self._recent_length += len(samples)
+        return self._distinct([each.push(samples[:, n]) for n, each in enumerate(self._windowers)])
+
+    def finish(self) -> list[tuple[int, Window]]:
+        return self._distinct([each.finish() for each in self._windowers])
+
+    def _distinct(self, by_channel: list[list[Window]]) -> list[tuple[int, Window]]:
+        found = [(channel, window) for channel, windows in enumerate(by_channel) for window in windows]
+        if self.channels == 1 or not found:
+            return found
+        recent = np.ascontiguousarray(np.concatenate(self._recent).T)
+        kept = []
+        for channel, window in sorted(found, key=lambda pair: pair[1].start):
+            end = round(window.end * SAMPLE_RATE) - (self.position - self._recent_length)
+            length = len(window.samples) // HOP * HOP
+            if not _is_copy(recent[:, end - length : end], channel):
+                kept.append((channel, window))
+        return kept
+
+
+def _is_copy(samples: Samples, channel: int) -> bool:
+    """Whether another channel of [channels, time] holds the same sound and has the better claim to it."""
+    envelopes = samples.reshape(len(samples), -1, HOP).std(axis=2).astype(np.float64)
+    envelopes -= envelopes.mean(axis=1, keepdims=True)
+    levels = np.linalg.norm(envelopes, axis=1)
+    same = envelopes @ envelopes[channel] > _SAME_SOUND * levels * levels[channel]
+    levels = levels * same
+    loudest = levels.max()
+    return bool(
+        levels[channel] < _YIELDS_BELOW * loudest or (levels[:channel] > _LEADS_ABOVE * loudest).any()
+    )

@@ -1,0 +1,131 @@
+"""Open untrusted bytes with FFmpeg: by content, within limits, and without reaching anything else."""
+
+import io
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, BinaryIO
+
+import av
+from av.container import InputContainer
+
+from trace_cli.audio.info import AudioError
+
+MAX_CHANNELS = 32
+MAX_STREAMS = 32
+MIN_RATE, MAX_RATE = 4000, 768_000
+MAX_HEADER_BYTES = 64 << 20
+MAX_SPOOL_BYTES = 16 << 30
+
+# Self-contained formats only. Playlists and scripts (hls, dash, concat, sdp...) name other inputs.
+FORMATS = (
+    "aac,ac3,aiff,amr,amrnb,amrwb,ape,asf,au,avi,caf,dsf,dss,dts,eac3,flac,flv,gsm,ircam,loas,matroska,mov,"
+    "mp3,mpc,mpc8,mpeg,mpegts,mxf,nistsphere,nut,ogg,oma,qcp,rm,s16le,shn,tak,truehd,tta,voc,w64,wav,wv"
+)
+
+
+class _Source:
+    """The file as PyAV sees it: nameless, so that only its content decides, and with its head put back."""
+
+    def __init__(self, file: BinaryIO, head: bytes = b"") -> None:
+        self._head = head
+        # On a pipe `read` would wait for a full buffer, which is a second of live audio or more.
+        self._read = getattr(file, "read1", file.read)
+        self._file = file
+
+    def read(self, size: int) -> bytes:
+        data, self._head = self._head[:size], self._head[size:]
+        return data or self._read(size)
+
+    def seekable(self) -> bool:
+        return self._file.seekable()
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except (OSError, ValueError, OverflowError):
+            return -1  # a damaged header pointed outside the file
+
+
+@contextmanager
+def open_container(file: BinaryIO, raw_rate: int | None = None) -> Iterator[InputContainer]:
+    """`raw_rate` says that the bytes are mono 16-bit little-endian PCM at that rate."""
+    options = {
+        "format_whitelist": FORMATS,
+        "protocol_whitelist": "none",
+        "max_streams": "256",
+        "max_pixels": str(8192 * 8192),
+    }
+    with ExitStack() as stack:
+        head = file.read(12)
+        if not head:
+            raise AudioError("empty_file", "The file is empty.")
+        if file.seekable():
+            file.seek(0)
+            head = b""
+        elif not raw_rate and head[4:8] == b"ftyp":
+            head, streamable = _mp4_head(file, head)
+            if not streamable:
+                file, head = _spooled(file, head, stack.enter_context(tempfile.TemporaryFile())), b""
+        if not file.seekable():
+            options |= {"analyzeduration": "200000", "max_probe_packets": "4"}
+        if raw_rate:
+            check_limits(raw_rate, 1)
+            options["sample_rate"] = str(raw_rate)
+        legacy: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__[:2]) < 19 else {}
+        try:
+            container = av.open(
+                _Source(file, head),  # type: ignore[call-overload]
+                "r",
+                format="s16le" if raw_rate else None,
+                container_options=options,
+                **legacy,
+            )
+        except av.FFmpegError as error:
+            raise AudioError(
+                "not_audio",
+                f"Not audio or video in a supported format, or its header is damaged ({error.strerror}).",
+            ) from error
+        stack.enter_context(container)
+        if not container.streams.audio:
+            raise AudioError("no_audio_track", "The file has no audio track.")
+        if len(container.streams.audio) > MAX_STREAMS:
+            raise AudioError(
+                "over_limit", f"More than {MAX_STREAMS} audio tracks. Extract those that matter."
+            )
+        yield container
+
+
+def check_limits(rate: int, channels: int) -> None:
+    if channels > MAX_CHANNELS:
+        raise AudioError("over_limit", f"{channels} channels; the limit is {MAX_CHANNELS}. Split the file.")
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise AudioError("over_limit", f"A sample rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz.")
+
+
+def _mp4_head(file: BinaryIO, head: bytes) -> tuple[bytes, bool]:
+    """Read on to the first index or media box. Only an MP4 whose index comes first can be streamed."""
+    data, box = bytearray(head), 0
+    while (kind := data[box + 4 : box + 8]) not in (b"moov", b"mdat"):
+        size = int.from_bytes(data[box : box + 4])
+        if size < 8 or box + size > MAX_HEADER_BYTES:
+            break
+        box += size
+        data += file.read(max(0, box + 8 - len(data)))
+    return bytes(data), kind == b"moov"
+
+
+def _spooled(file: BinaryIO, head: bytes, spool: Any) -> BinaryIO:
+    spool.write(head)
+    while data := file.read(shutil.COPY_BUFSIZE):
+        spool.write(data)
+        if spool.tell() > MAX_SPOOL_BYTES:
+            raise AudioError(
+                "over_limit", f"A piped MP4 is limited to {MAX_SPOOL_BYTES >> 30} GB. Scan it as a file."
+            )
+    spool.seek(0)
+    return spool

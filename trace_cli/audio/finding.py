@@ -1,0 +1,83 @@
+"""Turn the paths that a user gives into the recordings to read."""
+
+import glob
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from trace_cli.audio.container import open_container
+from trace_cli.audio.info import AudioError
+
+# A file so named is always tried, so that a broken one is an error and not a silent omission.
+MEDIA_SUFFIXES = frozenset(
+    ".3g2 .3ga .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .asf .au .avi .awb .caf .ds2 .dss .dts .eac3 .flac "
+    ".flv .gsm .m2ts .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 .mp4 .mpeg .mpg .mxf .oga .ogg .ogv .opus .qcp "
+    ".ra .rm .sph .spx .voc .w64 .wav .weba .webm .wma .wmv .wv".split()
+)
+_APPLE_DOUBLE = b"\x00\x05\x16\x07"
+
+
+@dataclass(frozen=True)
+class Found:
+    """Something to read. It may yet prove missing or unreadable, which is then an error."""
+
+    path: Path
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: Path
+    reason: str
+
+
+def find_recordings(paths: Iterable[Path | str]) -> Iterator[Found | Skipped]:
+    """Named files as they are, and folders recursively in name order. Patterns are expanded."""
+    visited: set[tuple[int, int]] = set()
+    for given in paths:
+        # Windows shells leave patterns to the program. Path.glob takes no absolute pattern.
+        matches = [] if os.path.lexists(given) else sorted(glob.glob(str(given), recursive=True))  # noqa: PTH207
+        if matches:
+            yield from _walk(map(Path, matches), visited)
+        elif os.path.isdir(given):  # noqa: PTH112 (Path.is_dir raises where access is denied)
+            yield from _walk([Path(given)], visited)
+        else:
+            yield Found(Path(given))
+
+
+def _walk(paths: Iterable[Path], visited: set[tuple[int, int]]) -> Iterator[Found | Skipped]:
+    pending = list(paths)[::-1]
+    while pending:
+        path = pending.pop()
+        try:
+            status = path.stat()
+            if stat.S_ISREG(status.st_mode):
+                reason = _why_not_audio(path)
+                yield Skipped(path, reason) if reason else Found(path)
+            elif not stat.S_ISDIR(status.st_mode):
+                yield Skipped(path, "not a regular file")
+            elif (status.st_dev, status.st_ino) in visited:
+                yield Skipped(path, "folder already visited")
+            else:
+                visited.add((status.st_dev, status.st_ino))
+                pending += sorted(path.iterdir(), key=lambda child: child.name, reverse=True)
+        except OSError:
+            if os.path.islink(path) and path.suffix.lower() not in MEDIA_SUFFIXES:  # noqa: PTH114
+                yield Skipped(path, "broken link")
+            else:
+                yield Found(path)  # it may hold evidence, so reading it must report the cause
+
+
+def _why_not_audio(path: Path) -> str | None:
+    if path.name.startswith("._"):
+        with path.open("rb") as file:
+            if file.read(4) == _APPLE_DOUBLE:
+                return "macOS companion file"
+    if path.suffix.lower() in MEDIA_SUFFIXES:
+        return None
+    try:
+        with path.open("rb") as file, open_container(file):
+            return None
+    except AudioError as error:
+        return None if error.reason == "over_limit" else "not audio"

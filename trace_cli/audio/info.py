@@ -1,0 +1,50 @@
+"""What decoding learns about a recording, and how it fails."""
+
+from dataclasses import dataclass, field
+
+from trace_cli.errors import TraceError
+from trace_cli.verdict import Reason
+
+
+class AudioError(TraceError):
+    """A recording that cannot be read at all."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return AudioError, (self.reason, str(self))  # so that it can leave a worker process
+
+
+@dataclass(frozen=True)
+class Track:
+    """Where a `Window.track` comes from: the nth audio stream and its nth channel, both from 0."""
+
+    stream: int
+    channel: int
+
+
+@dataclass
+class AudioInfo:
+    """Codec, rate and channels are those of the first audio stream. `damaged` holds (start, end) times."""
+
+    seconds: float = 0.0
+    speech_seconds: float = 0.0
+    codec: str = ""
+    sample_rate: int = 0
+    channels: int = 0
+    tracks: list[Track] = field(default_factory=list)
+    damaged: list[tuple[float, float]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    declared_seconds: float | None = None  # the header's claim, known early: for progress only
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    def mark_damaged(self, start: float, end: float) -> None:
+        if self.damaged and start <= self.damaged[-1][1] + 0.1 and end >= self.damaged[-1][0]:
+            earlier = self.damaged.pop()
+            start, end = min(start, earlier[0]), max(end, earlier[1])
+        self.damaged.append((round(start, 3), round(end, 3)))

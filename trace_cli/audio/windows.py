@@ -1,0 +1,165 @@
+"""Cut 16 kHz audio into speech windows, as a stream.
+
+A window opens where sound rises above the background and keeps everything, pauses too, for up to four
+seconds. Each decision reads a fixed span around the cursor, so chunking cannot change the result.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trace_cli.audio.activity import (
+    FRAME,
+    HOP,
+    Samples,
+    active_frames,
+    band_energies,
+    constant_run,
+    leading_silence,
+    smoothed,
+)
+
+SAMPLE_RATE = 16000
+WINDOW_SECONDS = 4.0
+WINDOWING_VERSION = 1
+LEVEL = 0.05  # RMS of every window
+
+_WINDOW = int(WINDOW_SECONDS * SAMPLE_RATE)
+_SECOND = SAMPLE_RATE
+_LOOKAHEAD = _SECOND // 5
+_CUT_RANGE = _SECOND // 2  # with the lookahead, this bounds a stream's delay
+_MARGIN = _SECOND // 2  # weak sounds at the edges of speech do not rise above noise
+_HISTORY = 2 * _SECOND
+_SHORTEST = _SECOND // 6
+_FAINTEST = 1e-4  # peak: three steps of 16-bit audio
+
+
+@dataclass(frozen=True)
+class Window:
+    """Up to four seconds of speech, DC-free and at one level. Times are on the recording's timeline.
+
+    Windows of one track never overlap in `start` and `end`, but the `samples` of a scrap that ends a long
+    utterance reach back before `start`, so that there is enough to judge. `until` is `end` plus the pause
+    that was waited through in case the speech went on.
+    """
+
+    start: float
+    end: float
+    samples: Samples
+    track: int = 0
+    until: float = 0.0
+
+
+class Windower:
+    """Push audio in pieces of any size; a window comes out at most 0.7 s of audio after its `until`."""
+
+    def __init__(self, start: float = 0.0) -> None:
+        # Positions count from the first sound, so that leading silence does not move the frame grid.
+        self._origin = round(start * SAMPLE_RATE)
+        self._started = False
+        self._waiting: list[Samples] = []
+        self._received = 0
+        self._samples: Samples = np.empty(0, np.float32)
+        self._energies: Samples = np.empty((0, 4), np.float32)
+        self._base = 0  # position of _samples[0], and of the first frame
+        self._cursor = 0
+        self._opened = False  # whether a window starts at the cursor
+        self._previous = (0, -_WINDOW)
+
+    def push(self, samples: Samples) -> list[Window]:
+        windows = []
+        for at in range(0, len(samples), 4 * _WINDOW):
+            piece = np.array(samples[at : at + 4 * _WINDOW], np.float32)
+            self._waiting.append(piece)
+            self._received += len(piece)
+            if self._received >= self._cursor + _WINDOW + _LOOKAHEAD:
+                windows += self._drain(_WINDOW + _LOOKAHEAD)
+        return windows
+
+    def finish(self) -> list[Window]:
+        return self._drain(_SHORTEST)
+
+    def _drain(self, needed: int) -> list[Window]:
+        self._absorb()
+        windows = []
+        while self._received - self._cursor >= needed:
+            if window := self._step():
+                windows.append(window)
+        spent = max(0, min(self._cursor - _HISTORY - self._base, len(self._samples) - FRAME)) // HOP
+        self._samples, self._energies = self._samples[spent * HOP :], self._energies[spent:]
+        self._base += spent * HOP
+        return windows
+
+    def _absorb(self) -> None:
+        self._samples = np.concatenate([self._samples, *self._waiting])
+        self._waiting = []
+        if not self._started and len(self._samples):
+            silent = constant_run(self._samples)
+            self._started = silent < len(self._samples)
+            if not self._started:
+                silent = max(0, silent - 2)  # enough for the next piece to see the run
+            self._samples = self._samples[silent:]
+            self._origin += silent
+            self._received -= silent
+        fresh = self._samples[len(self._energies) * HOP :]
+        if len(fresh) >= FRAME:
+            self._energies = np.concatenate([self._energies, band_energies(fresh)])
+
+    def _audio(self, start: int, end: int) -> Samples:
+        return self._samples[start - self._base : end - self._base]
+
+    def _frames(self, start: int, end: int) -> tuple[np.ndarray, Samples]:
+        """Centres and band energies of the frames that lie wholly within a span."""
+        first = -(-(max(start, 0) - self._base) // HOP)
+        last = max(first, (end - self._base - FRAME) // HOP + 1)
+        return self._base + FRAME // 2 + HOP * np.arange(first, last), self._energies[first:last]
+
+    def _step(self) -> Window | None:
+        """Move the cursor to the next onset, or past the window that starts at it."""
+        start = self._cursor
+        horizon = min(start + _WINDOW + _LOOKAHEAD, self._received)
+        centres, energies = self._frames(start - _HISTORY, horizon)
+        active = centres[active_frames(energies) & (centres >= start)]
+        opened, self._opened = self._opened, False
+        if not len(active) or (not opened and active[0] > start + 3 * _SECOND):
+            self._cursor += 2 * _SECOND
+            return None
+        if not opened:
+            onset = max(start, int(active[0]) - _MARGIN)
+            self._cursor = onset + leading_silence(self._audio(onset, min(onset + _SECOND, horizon)))
+            if self._cursor > start:
+                self._opened = True
+                return None
+        cut = min(start + _WINDOW, self._received)
+        if active[-1] > cut + _LOOKAHEAD // 2:
+            centres, energies = self._frames(cut - _CUT_RANGE, cut)
+            cut = int(centres[smoothed(energies).sum(axis=1).argmin()])
+        self._cursor = cut
+        active = active[active < cut]
+        if len(active) < 3:
+            return None
+        end = min(cut, int(active[-1]) + _MARGIN)
+        end = max(start + 1, end - constant_run(self._audio(start, end)[::-1]))
+        end -= leading_silence(self._audio(max(start, end - _SECOND), end)[::-1])
+        return self._window(start, end, cut) if end - start >= _SHORTEST else None
+
+    def _window(self, start: int, end: int, until: int) -> Window | None:
+        first = start
+        if end - start < _SECOND and start - self._previous[1] < _MARGIN:
+            first = max(self._previous[0], end - _HISTORY)
+        # Judged without its edges, a tone or a hiss that merely starts and stops is steady.
+        if not active_frames(self._frames(first + HOP, end - HOP)[1]).any():
+            return None
+        samples = self._audio(first, end)
+        samples = samples - samples.mean()
+        if np.abs(samples).max() < _FAINTEST:
+            return None
+        samples *= LEVEL / np.sqrt(np.mean(samples * samples))
+        self._previous = (start, end)
+        times = [(self._origin + position) / SAMPLE_RATE for position in (start, end, until)]
+        return Window(times[0], times[1], samples, until=times[2])
+
+
+def speech_windows(samples: Samples) -> list[Window]:
+    windower = Windower()
+    return windower.push(samples) + windower.finish()
