@@ -30,7 +30,7 @@ class Degrader:
     """
 
     def __init__(self, noises: Sequence[Path] = (), rooms: Sequence[Path] = ()) -> None:
-        self._noises, self._rooms = sorted(noises), sorted(rooms)
+        self.noises, self.rooms = sorted(noises), sorted(rooms)
 
     def __call__(self, samples: Samples, condition: str, seed: int) -> Samples:
         steps = self.steps(condition)
@@ -72,8 +72,8 @@ class Degrader:
 
     def _noise(self, samples: Samples, rng: Generator, snr: float) -> Samples:
         noise = np.zeros_like(samples)
-        if self._noises:
-            recorded = _cached_samples(self._noises[rng.integers(len(self._noises))], 0, 30)
+        if self.noises:
+            recorded = _cached_samples(self.noises[rng.integers(len(self.noises))], 0, 30)
             recorded = np.trim_zeros(recorded)  # collections pad short sounds with silence
             noise = np.resize(np.roll(recorded, rng.integers(len(recorded) + 1)), len(samples))
         if _rms(noise) < 1e-6:
@@ -83,8 +83,8 @@ class Degrader:
         return samples + noise * (_rms(samples) / _rms(noise) * 10 ** (-snr / 20))
 
     def _room(self, samples: Samples, rng: Generator) -> Samples:
-        if self._rooms:
-            response = _cached_samples(self._rooms[rng.integers(len(self._rooms))], 0, 2)
+        if self.rooms:
+            response = _cached_samples(self.rooms[rng.integers(len(self.rooms))], 0, 2)
             # Start at the first arrival, or the speech would be late.
             response = response[(np.abs(response) >= 0.5 * np.abs(response).max()).argmax() :]
         else:
@@ -172,7 +172,7 @@ def _denoised(samples: Samples, rng: Generator) -> Samples:
     padded = np.pad(samples, (size, size + -len(samples) % hop))
     spectra = fft.rfft(np.lib.stride_tricks.sliding_window_view(padded, size)[::hop] * taper)
     power = np.abs(spectra) ** 2
-    inner = power[size // hop : -size // hop]
+    inner = power[size // hop :][: max(1, (len(samples) - size) // hop + 1)]
     noise = inner[np.argsort(inner.sum(axis=1))[: len(inner) // 5 + 1]].mean(axis=0)
     power = (power + np.roll(power, 1, axis=0) + np.roll(power, -1, axis=0)) / 3
     gains = np.maximum(1 - rng.uniform(1, 3) * noise / (power + 1e-12), 10 ** (-rng.uniform(12, 30) / 20))

@@ -12,7 +12,7 @@ from trace_cli.audio.info import AudioError
 
 # A file so named is always tried, so that a broken one is an error and not a silent omission.
 MEDIA_SUFFIXES = frozenset(
-    ".3g2 .3ga .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .asf .au .avi .awb .caf .ds2 .dss .dts .eac3 .flac "
+    ".3g2 .3ga .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .asf .au .avi .awb .caf .ds2 .dss .dts .eac3 .flac "  # noqa: SIM905
     ".flv .gsm .m2ts .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 .mp4 .mpeg .mpg .mxf .oga .ogg .ogv .opus .qcp "
     ".ra .rm .sph .spx .voc .w64 .wav .weba .webm .wma .wmv .wv".split()
 )
