@@ -1,7 +1,6 @@
 """Open untrusted bytes with FFmpeg: by content, within limits, and without reaching anything else."""
 
 import io
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,7 +14,7 @@ from trace_cli.audio.info import AudioError
 MAX_CHANNELS = 32
 MAX_STREAMS = 32
 MIN_RATE, MAX_RATE = 4000, 768_000
-MAX_HEADER_BYTES = 64 << 20
+MAX_HEADER_BYTES = 256 << 20
 MAX_SPOOL_BYTES = 16 << 30
 
 # Self-contained formats only. Playlists and scripts (hls, dash, concat, sdp...) name other inputs.
@@ -29,14 +28,23 @@ class _Source:
     """The file as PyAV sees it: nameless, so that only its content decides, and with its head put back."""
 
     def __init__(self, file: BinaryIO, head: bytes = b"") -> None:
-        self._head = head
+        self._head = io.BytesIO(head)
         # On a pipe `read` would wait for a full buffer, which is a second of live audio or more.
         self._read = getattr(file, "read1", file.read)
         self._file = file
+        self.opening = True
+        self._header_bytes = 0  # read at one stretch while opening
+        self.oversized = False
 
     def read(self, size: int) -> bytes:
-        data, self._head = self._head[:size], self._head[size:]
-        return data or self._read(size)
+        if self.oversized:
+            return b""
+        data = self._head.read(size) or self._read(size)
+        if self.opening:
+            # Opening a fragmented MP4 passes over all of its media, which is not header.
+            self._header_bytes = 0 if b"moof" in data else self._header_bytes + len(data)
+            self.oversized = self._header_bytes > MAX_HEADER_BYTES
+        return data
 
     def seekable(self) -> bool:
         return self._file.seekable()
@@ -45,6 +53,7 @@ class _Source:
         return self._file.tell()
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._header_bytes = 0
         try:
             return self._file.seek(offset, whence)
         except (OSError, ValueError, OverflowError):
@@ -61,9 +70,11 @@ def open_container(file: BinaryIO, raw_rate: int | None = None) -> Iterator[Inpu
         "max_pixels": str(8192 * 8192),
     }
     with ExitStack() as stack:
-        head = file.read(12)
+        head = _read_exactly(file, 12)
         if not head:
             raise AudioError("empty_file", "The file is empty.")
+        if head[:4] == b"RIFF" and riff_length(head) is None:
+            options["ignore_length"] = "1"
         if file.seekable():
             file.seek(0)
             head = b""
@@ -72,25 +83,12 @@ def open_container(file: BinaryIO, raw_rate: int | None = None) -> Iterator[Inpu
             if not streamable:
                 file, head = _spooled(file, head, stack.enter_context(tempfile.TemporaryFile())), b""
         if not file.seekable():
-            options |= {"analyzeduration": "200000", "max_probe_packets": "4"}
+            # Probing must be over before the first window is due.
+            options |= {"analyzeduration": "2000000", "max_probe_packets": "8"}
         if raw_rate:
             check_limits(raw_rate, 1)
             options["sample_rate"] = str(raw_rate)
-        legacy: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__[:2]) < 19 else {}
-        try:
-            container = av.open(
-                _Source(file, head),  # type: ignore[call-overload]
-                "r",
-                format="s16le" if raw_rate else None,
-                container_options=options,
-                **legacy,
-            )
-        except av.FFmpegError as error:
-            raise AudioError(
-                "not_audio",
-                f"Not audio or video in a supported format, or its header is damaged ({error.strerror}).",
-            ) from error
-        stack.enter_context(container)
+        container = _opened(_Source(file, head), "s16le" if raw_rate else None, options, stack)
         if not container.streams.audio:
             raise AudioError("no_audio_track", "The file has no audio track.")
         if len(container.streams.audio) > MAX_STREAMS:
@@ -100,11 +98,40 @@ def open_container(file: BinaryIO, raw_rate: int | None = None) -> Iterator[Inpu
         yield container
 
 
+def _opened(source: Any, format: str | None, options: dict[str, str], stack: ExitStack) -> InputContainer:
+    legacy: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__[:2]) < 19 else {}
+    try:
+        container = stack.enter_context(av.open(source, "r", format, container_options=options, **legacy))
+    except av.FFmpegError as error:
+        if not source.oversized:
+            message = "Not audio or video in a supported format, or its header is damaged."
+            raise AudioError("not_audio", message) from error
+    if source.oversized:
+        raise AudioError("over_limit", f"The header is larger than {MAX_HEADER_BYTES >> 20} MB.")
+    source.opening = False
+    return container
+
+
+def riff_length(head: bytes) -> int | None:
+    """The size that a WAV or AVI file claims, unless it is the placeholder of a writer that could not seek."""
+    size = int.from_bytes(head[4:8], "little")
+    placeholder = size <= 44 or size >= 0xFFFF0000 or abs(size - 0x80000000) <= 0x10000
+    return size + 8 if head[:4] == b"RIFF" and not placeholder else None
+
+
 def check_limits(rate: int, channels: int) -> None:
     if channels > MAX_CHANNELS:
         raise AudioError("over_limit", f"{channels} channels; the limit is {MAX_CHANNELS}. Split the file.")
     if not MIN_RATE <= rate <= MAX_RATE:
         raise AudioError("over_limit", f"A sample rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz.")
+
+
+def _read_exactly(file: BinaryIO, size: int) -> bytes:
+    """An unbuffered pipe gives what it has."""
+    data = bytearray()
+    while len(data) < size and (more := file.read(size - len(data))):
+        data += more
+    return bytes(data)
 
 
 def _mp4_head(file: BinaryIO, head: bytes) -> tuple[bytes, bool]:
@@ -115,13 +142,13 @@ def _mp4_head(file: BinaryIO, head: bytes) -> tuple[bytes, bool]:
         if size < 8 or box + size > MAX_HEADER_BYTES:
             break
         box += size
-        data += file.read(max(0, box + 8 - len(data)))
+        data += _read_exactly(file, box + 8 - len(data))
     return bytes(data), kind == b"moov"
 
 
 def _spooled(file: BinaryIO, head: bytes, spool: Any) -> BinaryIO:
     spool.write(head)
-    while data := file.read(shutil.COPY_BUFSIZE):
+    while data := file.read(1 << 20):
         spool.write(data)
         if spool.tell() > MAX_SPOOL_BYTES:
             raise AudioError(

@@ -1,5 +1,6 @@
 """Packets to blocks of 16 kHz samples, keeping the timeline through damage."""
 
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -10,7 +11,7 @@ import soxr
 from av.container import InputContainer
 
 from trace_cli.audio.activity import Samples
-from trace_cli.audio.container import check_limits, open_container
+from trace_cli.audio.container import check_limits, open_container, riff_length
 from trace_cli.audio.info import AudioError, AudioInfo
 from trace_cli.audio.windows import SAMPLE_RATE
 
@@ -180,6 +181,24 @@ def decode(file: BinaryIO, info: AudioInfo, raw_rate: int | None = None) -> Iter
             yield from decoder.blocks
         if not info.seconds:
             raise AudioError("damaged", "No audio could be decoded: the file is damaged or holds no samples.")
+        if _cut_short(file, container, info.seconds):
+            info.warn(f"The file is truncated: it ends at {info.seconds:.1f} s, before its header says.")
+
+
+def _cut_short(file: BinaryIO, container: InputContainer, seconds: float) -> bool:
+    """Whether the header promised more. Formats whose length FFmpeg only estimates cannot tell."""
+    if not file.seekable():
+        return False
+    stream, format = container.streams.audio[0], container.format.name.partition(",")[0]
+    if format in ("wav", "avi"):
+        file.seek(0)
+        return (riff_length(file.read(8)) or 0) > file.seek(0, io.SEEK_END) + 64
+    promised = 0.0
+    if format in ("mov", "flac", "aiff") or (format == "mp3" and stream.start_time):
+        promised = float((stream.duration or 0) * (stream.time_base or 0))
+    elif format == "matroska" and len(container.streams) == 1:
+        promised = ((container.duration or 0) - (container.start_time or 0)) / av.time_base
+    return promised > seconds + 0.5
 
 
 def _packets(container: InputContainer, streams: list[int], info: AudioInfo) -> Iterator[av.Packet]:
@@ -194,4 +213,7 @@ def _packets(container: InputContainer, streams: list[int], info: AudioInfo) -> 
             return
         except av.FFmpegError:
             failures += 1
+        except IndexError:  # PyAV, at the end of a file in which a stream appeared after opening
+            info.warn("A track that begins midway was not judged.")
+            return
     info.warn("The file is damaged, and could not be read to its end.")
