@@ -92,7 +92,7 @@ def equal_weights(sources: np.ndarray) -> np.ndarray:
     return 1 / counts[codes]
 
 
-def binomial_interval(events: int, trials: int, confidence: float = 0.95) -> tuple[float, float]:
+def binomial_interval(events: float, trials: float, confidence: float = 0.95) -> tuple[float, float]:
     """Clopper and Pearson's exact interval."""
     from scipy.special import betaincinv
 
