@@ -69,7 +69,7 @@ def test_long_speech_is_covered_by_full_windows_without_delay():
     for at in range(0, len(SPEECH), 160):
         for window in windower.push(SPEECH[at : at + 160]):
             assert (at + 160) / RATE - window.until <= 0.72
-            assert 3 <= window.end - window.start <= 4
+            assert 3 * RATE <= len(window.samples) <= 4 * RATE
             windows.append(window)
     windows += windower.finish()
     assert covered(windows, 0, len(SPEECH) / RATE) > 0.93

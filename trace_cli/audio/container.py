@@ -113,7 +113,7 @@ def _opened(source: Any, format: str | None, options: dict[str, str], stack: Exi
 
 
 def riff_length(head: bytes) -> int | None:
-    """The size that a WAV or AVI file claims, unless it is the placeholder of a writer that could not seek."""
+    """The size that a WAV or AVI claims, unless it is the placeholder of a writer that could not seek."""
     size = int.from_bytes(head[4:8], "little")
     placeholder = size <= 44 or size >= 0xFFFF0000 or abs(size - 0x80000000) <= 0x10000
     return size + 8 if head[:4] == b"RIFF" and not placeholder else None
@@ -137,7 +137,7 @@ def _read_exactly(file: BinaryIO, size: int) -> bytes:
 def _mp4_head(file: BinaryIO, head: bytes) -> tuple[bytes, bool]:
     """Read on to the first index or media box. Only an MP4 whose index comes first can be streamed."""
     data, box = bytearray(head), 0
-    while (kind := data[box + 4 : box + 8]) not in (b"moov", b"mdat"):
+    while (kind := bytes(data[box + 4 : box + 8])) not in (b"moov", b"mdat"):
         size = int.from_bytes(data[box : box + 4])
         if size < 8 or box + size > MAX_HEADER_BYTES:
             break

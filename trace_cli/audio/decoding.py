@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -63,7 +63,7 @@ class _StreamDecoder:
         self.seconds = 0.0  # timeline covered by frames and gaps so far
         self.blocks: list[Block] = []
 
-    def decode(self, packet: av.Packet | None) -> None:
+    def decode(self, packet: "av.Packet[av.AudioStream] | None") -> None:
         try:
             frames = self._codec.decode(packet)
         except av.FFmpegError:
@@ -201,7 +201,7 @@ def _cut_short(file: BinaryIO, container: InputContainer, seconds: float) -> boo
     return promised > seconds + 0.5
 
 
-def _packets(container: InputContainer, streams: list[int], info: AudioInfo) -> Iterator[av.Packet]:
+def _packets(container: InputContainer, streams: list[int], info: AudioInfo) -> Iterator["av.Packet[Any]"]:
     """Demuxing raises at a bad spot, but can often go on after it."""
     failures = 0
     while failures < _DEMUX_RETRIES:
