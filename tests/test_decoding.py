@@ -143,6 +143,12 @@ def test_parties_who_talk_at_once_are_both_kept():
     assert sorted(window.track for window in windows) == [0, 1]
 
 
+def test_a_track_in_an_unknown_codec_is_reported():
+    data = encoded("matroska", "flac", VOICE, OTHER)
+    windows, info = read(data.replace(b"A_FLAC", b"A_ODD!", 1))
+    assert windows and info.unread and "track 1" in info.warnings[0]
+
+
 def test_every_audio_stream_is_read():
     windows, info = read(encoded("matroska", "flac", 0 * VOICE, VOICE, OTHER))
     assert sorted(track.stream for track in info.tracks) == [1, 2]
@@ -373,6 +379,8 @@ def test_finding_in_a_folder(tmp_path):
         "self": "broken link",
         "loop": "folder already visited",
     }
+    unprobed = [entry for entry in find_recordings([tmp_path], probe=False) if isinstance(entry, Found)]
+    assert [entry.path.name for entry in unprobed if not entry.certain] == ["bare", "notes.txt", "wrong.txt"]
 
 
 def test_named_paths_are_always_found_and_patterns_expand(tmp_path):

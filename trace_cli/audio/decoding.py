@@ -97,7 +97,9 @@ class _StreamDecoder:
     def finish(self) -> None:
         self.decode(None)
         self._flush()
-        if self._lost and self._shape:
+        if self._lost and not self._shape:
+            self._info.mark_unread(f"Audio track {self._number + 1} could not be decoded and was not judged.")
+        elif self._lost:
             self._info.mark_damaged(self.seconds, self.seconds + self._lost)
 
     def _reshape(self, shape: tuple[int, str, int]) -> None:
@@ -164,7 +166,7 @@ def decode(file: BinaryIO, info: AudioInfo, raw_rate: int | None = None) -> Iter
         decoders = {}
         for number, stream in enumerate(container.streams.audio):
             if stream.codec_context is None:
-                info.warn(f"Audio track {number + 1} has an unsupported codec and was not judged.")
+                info.mark_unread(f"Audio track {number + 1} has an unsupported codec and was not judged.")
                 continue
             check_limits(stream.codec_context.sample_rate or SAMPLE_RATE, stream.codec_context.channels)
             decoders[stream.index] = _StreamDecoder(number, stream, info, block_seconds)
@@ -214,6 +216,6 @@ def _packets(container: InputContainer, streams: list[int], info: AudioInfo) -> 
         except av.FFmpegError:
             failures += 1
         except IndexError:  # PyAV, at the end of a file in which a stream appeared after opening
-            info.warn("A track that begins midway was not judged.")
+            info.mark_unread("A track that begins midway was not judged.")
             return
-    info.warn("The file is damaged, and could not be read to its end.")
+    info.mark_unread("The file is damaged, and could not be read to its end.")

@@ -24,6 +24,7 @@ class Found:
     """Something to read. It may yet prove missing or unreadable, which is then an error."""
 
     path: Path
+    certain: bool = True  # if not, only opening it will tell whether it is audio
 
 
 @dataclass(frozen=True)
@@ -32,29 +33,31 @@ class Skipped:
     reason: str
 
 
-def find_recordings(paths: Iterable[Path | str]) -> Iterator[Found | Skipped]:
-    """Named files as they are, and folders recursively in name order. Patterns are expanded."""
+def find_recordings(paths: Iterable[Path | str], probe: bool = True) -> Iterator[Found | Skipped]:
+    """Named files as they are, and folders recursively in name order. Patterns are expanded.
+
+    With `probe` off, FFmpeg sees no file, and one that its name does not mark as media is found uncertain.
+    """
     visited: set[tuple[int, int]] = set()
     for given in paths:
         # Windows shells leave patterns to the program. Path.glob takes no absolute pattern.
         matches = [] if os.path.lexists(given) else sorted(glob.glob(str(given), recursive=True))  # noqa: PTH207
         if matches:
-            yield from _walk(map(Path, matches), visited)
+            yield from _walk(map(Path, matches), visited, probe)
         elif os.path.isdir(given):  # noqa: PTH112 (Path.is_dir raises where access is denied)
-            yield from _walk([Path(given)], visited)
+            yield from _walk([Path(given)], visited, probe)
         else:
             yield Found(Path(given))
 
 
-def _walk(paths: Iterable[Path], visited: set[tuple[int, int]]) -> Iterator[Found | Skipped]:
+def _walk(paths: Iterable[Path], visited: set[tuple[int, int]], probe: bool) -> Iterator[Found | Skipped]:
     pending = list(paths)[::-1]
     while pending:
         path = pending.pop()
         try:
             status = path.stat()
             if stat.S_ISREG(status.st_mode):
-                reason = _why_not_audio(path)
-                yield Skipped(path, reason) if reason else Found(path)
+                yield _classified(path, probe)
             elif not stat.S_ISDIR(status.st_mode):
                 yield Skipped(path, "not a regular file")
             elif (status.st_dev, status.st_ino) in visited:
@@ -69,15 +72,17 @@ def _walk(paths: Iterable[Path], visited: set[tuple[int, int]]) -> Iterator[Foun
                 yield Found(path)  # it may hold evidence, so reading it must report the cause
 
 
-def _why_not_audio(path: Path) -> str | None:
+def _classified(path: Path, probe: bool) -> Found | Skipped:
     if path.name.startswith("._"):
         with path.open("rb") as file:
             if file.read(4) == _APPLE_DOUBLE:
-                return "macOS companion file"
+                return Skipped(path, "macOS companion file")
     if path.suffix.lower() in MEDIA_SUFFIXES:
-        return None
+        return Found(path)
+    if not probe:
+        return Found(path, certain=False)
     try:
         with path.open("rb") as file, open_container(file):
-            return None
+            return Found(path)
     except AudioError as error:
-        return None if error.reason == "over_limit" else "not audio"
+        return Found(path) if error.reason == "over_limit" else Skipped(path, "not audio")

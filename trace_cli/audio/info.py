@@ -37,11 +37,16 @@ class AudioInfo:
     tracks: list[Track] = field(default_factory=list)
     damaged: list[tuple[float, float]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unread: bool = False  # a whole track, or the rest of the file, could not be read
     declared_seconds: float | None = None  # the header's claim, known early: for progress only
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
+
+    def mark_unread(self, message: str) -> None:
+        self.unread = True
+        self.warn(message)
 
     def mark_damaged(self, start: float, end: float) -> None:
         if self.damaged and start <= self.damaged[-1][1] + 0.1 and end >= self.damaged[-1][0]:
