@@ -1,0 +1,56 @@
+"""Filling the feature cache ahead of a fit, and an index of it for use from NumPy."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from trace_cli.corpora.clip import Clip
+from trace_cli.errors import UsageError
+from trace_cli.features.extraction import Extractor, Features
+from trace_cli.networks.interface import ENROLLED_CONDITIONS
+from trace_cli.training.job import Progress, Warn, extract_requests
+from trace_cli.training.recipes import Recipe
+
+INDEX_FORMAT = 1
+
+
+def usual_conditions(recipe: Recipe, split: str) -> list[str]:
+    """The copies of a clip that are read. Dev and eval clips also stand in for enrolled ones."""
+    fitted = recipe.conditions if split != "eval" else []
+    enrolled = ENROLLED_CONDITIONS if split in ("dev", "eval") else ()
+    return list(dict.fromkeys([*enrolled, *fitted]))
+
+
+def fill_cache(
+    extractor: Extractor,
+    clips: Sequence[Clip],
+    recipe: Recipe,
+    conditions: Sequence[str] | None,
+    progress: Progress,
+    warn: Warn,
+) -> tuple[Features, list[Clip]]:
+    """The features, and the clip of each of their requests."""
+    if not clips:
+        raise UsageError("No clip is in that split. The splits are train, dev, eval and extra.")
+    for condition in conditions or recipe.conditions:
+        extractor.degrader.steps(condition)
+    copies = [(clip, c) for clip in clips for c in conditions or usual_conditions(recipe, clip.split)]
+    features = extract_requests(extractor, [(clip.path, c) for clip, c in copies], progress, warn)
+    return features, [clip for clip, _ in copies]
+
+
+def check_index_path(out: Path) -> None:
+    if out.exists():
+        raise UsageError(f"{out} exists. Give --out a new name, or remove it.")
+    if not out.parent.is_dir():
+        raise UsageError(f"There is no folder {out.parent} to write the index in.")
+
+
+def write_index(out: Path, features: Features, clips: Sequence[Clip]) -> None:
+    """A line for each request that has features: its labels, and each branch's file."""
+    with out.open("x") as file:
+        for i in features.owner[features.starts]:
+            sha256, view = features.hashes[i], features.views[i]
+            files = {name: shelf.path(sha256, view).absolute() for name, shelf in features.shelves.items()}
+            copy = {"condition": features.requests[i][1], "sha256": sha256, "features": files}
+            file.write(json.dumps({"format": INDEX_FORMAT, **vars(clips[i]), **copy}, default=str) + "\n")
