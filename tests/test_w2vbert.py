@@ -1,0 +1,120 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from trace_cli.audio.recording import read_samples
+from trace_cli.errors import TraceError, UsageError
+from trace_cli.features import weights
+from trace_cli.features.hardware import native_precisions
+from trace_cli.features.w2vbert import W2vBert
+
+CPU = torch.device("cpu")
+TAPS = ("2.out", "1.ffn1", "1.attention", "1.out", "2.conv")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def encoder():
+    try:
+        return weights.ensure_encoder()
+    except TraceError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="module")
+def windows():
+    """Odd and even frame counts, on and off the lengths that need no padding."""
+    files = sorted(
+        path for path in (Path(__file__).parent.parent / "examples").iterdir() if path.suffix != ".md"
+    )
+    speech = [read_samples(path) for path in files[:4]]
+    lengths = (64000, 20000, 33333, 25840, 40100, 16000, 30000, 24000)
+    return [speech[index % 4][-length:] for index, length in enumerate(lengths)]
+
+
+@pytest.fixture(scope="module")
+def exact():
+    return W2vBert(CPU, "fp32", TAPS, ("mean", "std"))
+
+
+@pytest.fixture(scope="module")
+def expected(exact, windows):
+    return exact(windows)
+
+
+def test_every_tap_matches_transformers(encoder, windows, expected):
+    from transformers import SeamlessM4TFeatureExtractor, Wav2Vec2BertConfig, Wav2Vec2BertModel
+
+    with torch.device("meta"):
+        model = Wav2Vec2BertModel(Wav2Vec2BertConfig(num_hidden_layers=2, mask_time_prob=0.0)).eval()
+    state = {
+        part.prefix + name: tensor
+        for part in weights.parts_for(2)
+        for name, tensor in load_file(part.path(encoder)).items()
+    }
+    model.load_state_dict(state, assign=True)
+    seen = {}
+
+    def keep_input(module, tap):
+        module.register_forward_pre_hook(lambda _, x: seen.update({tap: torch.layer_norm(x[0], (1024,))}))
+
+    for number, layer in enumerate(model.encoder.layers, 1):
+        keep_input(layer.self_attn_layer_norm, f"{number}.ffn1")
+        keep_input(layer.conv_module, f"{number}.attention")
+        keep_input(layer.ffn2_layer_norm, f"{number}.conv")
+        layer.register_forward_hook(lambda _, x, y, tap=f"{number}.out": seen.update({tap: y}))
+
+    for window, ours in zip(windows[:4], expected, strict=False):
+        inputs = SeamlessM4TFeatureExtractor()(window, sampling_rate=16000, return_tensors="pt")
+        with torch.no_grad():
+            model(**inputs)
+        frames = [seen[tap][inputs["attention_mask"].bool()] for tap in TAPS]
+        theirs = torch.cat([torch.cat([x.mean(0), x.std(0, correction=0)]) for x in frames])
+        torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-3)
+
+
+def test_a_masked_batch_gives_each_window_its_own_result(exact, windows, expected):
+    torch.testing.assert_close(exact.encode(windows[:3]), expected[:3], atol=1e-4, rtol=1e-4)
+
+
+def similarity(ours, expected):
+    """Cosine once what all windows share is gone; the raw cosine is near 1 for any two windows."""
+    centre, spread = expected.mean(0), expected.std(0)
+    return torch.cosine_similarity((ours.cpu() - centre) / spread, (expected - centre) / spread)
+
+
+@pytest.mark.parametrize("precision", ["int8", "bf16"])
+def test_fast_precisions_stay_near_fp32_whatever_the_batch(precision, windows, expected):
+    if precision not in native_precisions(CPU):
+        pytest.skip(f"this CPU has no {precision}")
+    branch = W2vBert(CPU, precision, TAPS, ("mean", "std"))
+    ours = branch(windows)
+    assert ours.dtype == torch.float32
+    assert similarity(ours, expected).min() > 0.99
+    assert torch.equal(branch([windows[2] * 100, windows[1]])[1], ours[1])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("precision", ["auto", "fp16", "fp32"])
+def test_cuda_stays_near_the_cpu(precision, windows, expected):
+    ours = W2vBert(torch.device("cuda"), precision, TAPS, ("mean", "std"))(windows)
+    assert ours.is_cuda
+    assert similarity(ours, expected).min() > 0.99
+
+
+def test_degenerate_windows_give_finite_features():
+    branch = W2vBert(CPU, taps=["1.out"], statistics=["std", "mean"])
+    odd = [np.zeros(16000, np.float32), np.ones(3, np.float32), np.ones(561, np.float32)]
+    assert branch(odd).isfinite().all()
+    assert branch([]).shape == (0, 2048)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"taps": ["0.out"]}, {"taps": ["5.out"]}, {"taps": ["3"]}, {"taps": []}, {"statistics": ["max"]}],
+)
+def test_wrong_options_are_refused(options):
+    with pytest.raises(UsageError):
+        W2vBert(CPU, **options)

@@ -1,0 +1,58 @@
+"""Which device to compute on, and the fastest number format that it really has."""
+
+import re
+
+import torch
+
+from trace_cli.errors import UsageError
+
+PRECISIONS = ("int8", "bf16", "fp16", "fp32")
+FLOAT_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if name == "cpu":
+        return torch.device("cpu")
+    match = re.fullmatch(r"cuda(?::([0-9]{1,4}))?", name)
+    if not match:
+        raise UsageError(f"Unknown device {name!r}. Use auto, cpu, cuda or cuda:N.")
+    if not torch.cuda.is_available():
+        raise UsageError(
+            f"--device {name} needs a CUDA GPU, and PyTorch finds none. "
+            "Use --device cpu, or check the driver and that PyTorch was built with CUDA."
+        )
+    if match[1] is None:
+        return torch.device("cuda")
+    if int(match[1]) >= (count := torch.cuda.device_count()):
+        raise UsageError(f"There is no {name}: this machine has cuda:0 to cuda:{count - 1}.")
+    return torch.device("cuda", int(match[1]))
+
+
+def choose_precision(device: torch.device, name: str = "auto") -> str:
+    """Resolve `auto`. Any float format may be forced, though one that is emulated will be slow."""
+    native = native_precisions(device)
+    if name == "auto":
+        return native[0]
+    if name not in PRECISIONS:
+        raise UsageError(f"Unknown precision {name!r}. Use auto, {', '.join(PRECISIONS)}.")
+    if name == "int8" and name not in native:
+        raise UsageError(
+            f"int8 needs an x86 CPU with VNNI. On this {device.type}, use {' or '.join(native)}."
+        )
+    return name
+
+
+def native_precisions(device: torch.device) -> list[str]:
+    """The formats that the hardware multiplies by itself, fastest first."""
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability(device)
+        return ["bf16"] * (major >= 8) + ["fp16"] * (major >= 7) + ["fp32"]
+    if not torch.backends.mkldnn.is_available():
+        return ["fp32"]
+    has = torch.cpu.get_capabilities()
+    # Without VNNI, x86 sums pairs of 8-bit products in 16 bits, which overflow.
+    int8 = any(has.get(flag) for flag in ("avx512_vnni", "avx_vnni"))
+    bf16 = any(has.get(flag) for flag in ("avx512_bf16", "bf16"))
+    return ["int8"] * int8 + ["bf16"] * bf16 + ["fp32"]

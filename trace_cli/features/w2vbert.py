@@ -1,0 +1,119 @@
+"""The SSL branch: the first layers of w2v-BERT 2.0, pooled over each window."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from trace_cli.errors import UsageError
+from trace_cli.features.conformer import Attention, Convolution, FeedForward, distance_rows
+from trace_cli.features.filterbank import SHORTEST, FilterBank, count_frames, samples_for
+from trace_cli.features.hardware import FLOAT_TYPES, choose_precision, native_precisions
+from trace_cli.features.prepared import load_prepared
+
+POINTS = ("ffn1", "attention", "conv", "out")
+STATISTICS = ("mean", "std")
+WIDTH = 1024
+# Kernels are built anew for each length, so lengths are rounded up to a few.
+_FRAME_MULTIPLE = 8
+
+
+class W2vBert:
+    """Windows -> [B, taps × statistics × 1024], tap-major.
+
+    A tap is "<layer>.<point>", from layer 1. `out` is the layer's output. `ffn1`, `attention` and `conv`
+    are the residual stream after that block, normalised per frame. Nothing past the last tap is run.
+    """
+
+    def __init__(
+        self,
+        device: torch.device,
+        precision: str = "auto",
+        taps: Sequence[str] = ("3.out",),
+        statistics: Sequence[str] = ("mean",),
+    ) -> None:
+        if not taps or not statistics or not set(statistics) <= set(STATISTICS):
+            raise UsageError(
+                f"w2v-BERT needs at least one tap, and statistics among {', '.join(STATISTICS)}."
+            )
+        self.device, self.precision = device, choose_precision(device, precision)
+        self._taps, self._statistics = [_block_index(tap) for tap in taps], statistics
+        self._dtype = attention_type = FLOAT_TYPES.get(self.precision, torch.float32)
+        if self.precision == "int8" and "bf16" in native_precisions(device):
+            attention_type = torch.bfloat16
+
+        self._filter_bank = FilterBank(device)
+        self._blocks: list[Callable[[Tensor, Tensor], Tensor]] = []
+        self._layer_norms = []
+        parts = load_prepared(max(self._taps) // len(POINTS) + 1, self.precision, device)
+        self._projection = next(parts)
+        for layer in parts:
+            self._blocks += [
+                FeedForward(layer, "ffn1"),
+                Attention(layer, attention_type),
+                Convolution(layer),
+                FeedForward(layer, "ffn2"),
+            ]
+            self._layer_norms.append((layer["norm.weight"], layer["norm.bias"]))
+        del self._blocks[max(self._taps) + 1 :]
+
+    @torch.no_grad()
+    def __call__(self, windows: Sequence[np.ndarray]) -> Tensor:
+        if not len(windows):
+            return torch.zeros(0, len(self._taps) * len(self._statistics) * WIDTH, device=self.device)
+        if self.device.type == "cpu":
+            # One window fills a core and stays in its cache; alone, it cannot depend on its neighbours.
+            return torch.cat([self.encode([window]) for window in windows])
+        return self.encode(windows)
+
+    def encode(self, windows: Sequence[np.ndarray]) -> Tensor:
+        """One padded and masked batch."""
+        samples, counts = self._pad(windows)
+        x = _normalise(self._filter_bank(samples, counts))
+        x = functional.linear(x, self._projection["weight"], self._projection["bias"]).to(self._dtype)
+        lengths = counts // 2
+        rows = distance_rows(lengths, x.shape[1])
+        shares = (torch.arange(x.shape[1], device=self.device) < lengths[:, None]) / lengths[:, None]
+
+        pooled, normalised = {}, _normalise(x)
+        for index, block in enumerate(self._blocks):
+            x = block(normalised, rows).add_(x)
+            layer, point = divmod(index, len(POINTS))
+            if POINTS[point] == "out":
+                x = functional.layer_norm(x, (WIDTH,), *self._layer_norms[layer])
+            normalised = _normalise(x)
+            if index in self._taps:
+                pooled[index] = self._pool(x if POINTS[point] == "out" else normalised, shares[:, None])
+        return torch.cat([pooled[index] for index in self._taps], 1)
+
+    def _pad(self, windows: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+        counts = [count_frames(max(len(window), SHORTEST)) for window in windows]
+        frames = -(-max(counts) // (2 * _FRAME_MULTIPLE)) * _FRAME_MULTIPLE
+        samples = torch.empty(len(windows), samples_for(frames), pin_memory=self.device.type == "cuda")
+        for row, window in zip(samples.numpy(), windows, strict=True):
+            row[: len(window)], row[len(window) :] = window[: len(row)], 0
+        return samples.to(self.device, non_blocking=True), torch.tensor(counts).to(
+            self.device, non_blocking=True
+        )
+
+    def _pool(self, x: Tensor, shares: Tensor) -> Tensor:
+        """x [B, T, 1024] and each frame's share [B, 1, T] -> [B, statistics × 1024]."""
+        x = x.float()
+        values = {"mean": shares @ x}
+        if "std" in self._statistics:
+            values["std"] = (shares @ (x - values["mean"]).square_()).sqrt_()
+        return torch.cat([values[name] for name in self._statistics], 2).squeeze(1)
+
+
+def _normalise(x: Tensor) -> Tensor:
+    return functional.layer_norm(x, x.shape[-1:])
+
+
+def _block_index(tap: str) -> int:
+    match = re.fullmatch(rf"([1-9][0-9]?)\.({'|'.join(POINTS)})", tap)
+    if not match:
+        raise UsageError(f"Unknown tap {tap!r}. Write a layer from 1, a dot and one of {', '.join(POINTS)}.")
+    return (int(match[1]) - 1) * len(POINTS) + POINTS.index(match[2])
