@@ -27,6 +27,7 @@ Reason = Literal[
     "between_thresholds",
     "partly_judged",
     "parts_disagree",
+    "not_speech",
     "not_found",
     "unreadable",
     "empty_file",
@@ -115,9 +116,17 @@ class Span:
     reason: Reason
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a track is in its file: the nth audio stream and its nth channel, both from 0."""
+
+    stream: int
+    channel: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Audio:
-    """What was decoded. `tracks` counts what was judged apart: audio tracks, and the sides of a call."""
+    """What was decoded. `tracks` counts what was judged apart, and `origins` says where each is."""
 
     seconds: float
     speech_seconds: float
@@ -125,6 +134,7 @@ class Audio:
     sample_rate: int
     channels: int
     tracks: int = 1
+    origins: list[Origin] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
