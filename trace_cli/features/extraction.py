@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trace_cli.audio.degrading import Degrader
+from trace_cli.audio.degrading import DEGRADING_VERSION, Degrader
 from trace_cli.audio.hashing import file_sha256
 from trace_cli.audio.recording import read_samples, read_windows
 from trace_cli.audio.windows import WINDOWING_VERSION, Window, speech_windows
@@ -68,7 +68,10 @@ class Extractor:
         self.cache = cache or default_cache()
         self.degrader = degrader or Degrader()
         self.shelves = {
-            name: Shelf(self.cache, {**settings, "windowing": WINDOWING_VERSION, "precision": precision})
+            name: Shelf(
+                self.cache,
+                {**settings, "audio": [WINDOWING_VERSION, DEGRADING_VERSION], "precision": precision},
+            )
             for name, settings in self.branches.settings.items()
         }
 

@@ -1,0 +1,117 @@
+"""The signal branch: what a vocoder and its settings leave in the spectrum and the phase.
+
+Every value is unchanged by inverting the waveform, and none is learned.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from trace_cli.errors import UsageError
+from trace_cli.features.spectrogram import Spectrogram, bands
+
+_SHORTEST = 4096  # samples; a shorter window is repeated to fill the longest frame's lags
+
+
+def _log(values: Tensor) -> Tensor:
+    return (values + 1e-3).log()
+
+
+def spectrum(s: Spectrogram) -> list[Tensor]:
+    """The long-term spectrum of loud and quiet frames, its extremes, and how far each bin moves."""
+    extremes = torch.stack([s.rank < 0.1, s.valid & (s.rank > 0.85)], 1).float()
+    means = s.average(torch.cat([s.halves, extremes], 1), s.log)
+    deviation, step = s.mean(s.centred.square()).sqrt(), s.mean(s.log.diff(dim=1).abs_())
+    return [means[:, :2], bands(means[:, 2:], 64), bands(torch.stack([deviation, step], 1), 128)]
+
+
+def ripple(s: Spectrogram) -> list[Tensor]:
+    """The mean log spectrum less its running median. Upsampling layers leave combs here."""
+    mean = s.mean(s.log)
+    return [mean - pad(mean, (7, 7), mode="replicate").unfold(1, 15, 1).median(2).values]
+
+
+def texture(s: Spectrogram, lags: Sequence[int] = (1, 2, 4, 8), count: int = 16) -> list[Tensor]:
+    """How rough the spectrogram is along time and along frequency."""
+    c = s.centred
+    along_time = [_log(s.by_loudness((c[:, lag:] - c[:, :-lag]).abs_(), count)) for lag in lags]
+    return along_time + [_log(s.by_loudness((c[..., lag:] - c[..., :-lag]).abs_(), count)) for lag in lags]
+
+
+def phase(s: Spectrogram, count: int = 16) -> list[Tensor]:
+    """Mean phasors of the phase's first and second differences, along time, along frequency and across."""
+    u = s.phasors
+    in_time, in_frequency = u[:, 1:] * u[:, :-1].conj(), u[..., 1:] * u[..., :-1].conj()
+    # A hop of a quarter frame turns a tone at the centre of bin k by k quarter turns.
+    quarter_turns = torch.tensor([1, -1j, -1, 1j], device=u.device)[
+        torch.arange(u.shape[2], device=u.device) % 4
+    ]
+    differences = [
+        in_time * quarter_turns,
+        in_frequency,
+        in_time[:, 1:] * in_time[:, :-1].conj(),
+        in_frequency[..., 1:] * in_frequency[..., :-1].conj(),
+        in_time[..., 1:] * in_time[..., :-1].conj(),
+    ]
+    return [s.by_loudness(difference, count) for difference in differences]
+
+
+def cepstrum(s: Spectrogram) -> list[Tensor]:
+    """How much the envelope and the harmonics vary, and how fast: acoustic models smooth both."""
+    cepstra = torch.fft.irfft(s.centred)[..., :256].contiguous()
+    sizes = _log(torch.cat([s.average(s.halves, v) for v in (cepstra.abs(), cepstra.diff(dim=1).abs_())], 1))
+    return [sizes[..., :32], bands(sizes[..., 32:], 28)]
+
+
+def pulses(s: Spectrogram) -> list[Tensor]:
+    """The excitation, at 2 ms steps: its texture and phase, and the moments of band envelopes' steps."""
+    envelopes = s.power[..., 1:].unflatten(2, (16, -1)).mean(3).log()
+    moments = []
+    for lag in (1, 2, 8):
+        steps = envelopes[:, lag:] - envelopes[:, :-lag]
+        squares = steps.square()
+        variance = s.mean(squares) + 1e-3
+        skew, kurtosis = s.mean(squares * steps) / variance**1.5, s.mean(squares.square()) / variance**2
+        moments += [variance.log(), skew.asinh(), (kurtosis + 1).log()]
+    return [*moments, *texture(s, (1, 2, 4), 8), *phase(s, 8)]
+
+
+# Each part's frame size, and its definition.
+PARTS: dict[str, tuple[int, Callable[[Spectrogram], list[Tensor]]]] = {
+    "spectrum": (512, spectrum),
+    "texture": (512, texture),
+    "phase": (512, phase),
+    "cepstrum": (512, cepstrum),
+    "pulses": (128, pulses),
+    "ripple": (2048, ripple),
+}
+
+
+class Fingerprint:
+    def __init__(
+        self, device: torch.device, precision: str = "auto", parts: Sequence[str] = (*PARTS,)
+    ) -> None:
+        if unknown := set(parts) - set(PARTS):
+            raise UsageError(f"The fingerprint has no part {min(unknown)}. Choose from: {', '.join(PARTS)}.")
+        self.device = device
+        self.parts = [PARTS[name] for name in parts]
+
+    def __call__(self, windows: Sequence[np.ndarray]) -> Tensor:
+        # One window's spectrogram fits a core's cache; a GPU wants the whole batch.
+        batches = [[window] for window in windows] if self.device.type == "cpu" else [windows]
+        return torch.cat([self.of_batch(batch) for batch in batches])
+
+    def of_batch(self, windows: Sequence[np.ndarray]) -> Tensor:
+        lengths = [max(len(window), _SHORTEST) for window in windows]
+        padded = np.zeros((len(windows), max(lengths)), np.float32)
+        for row, window, length in zip(padded, windows, lengths, strict=True):
+            row[:length] = np.resize(window, length)
+        waveforms = torch.from_numpy(padded).to(self.device)
+        spectrogram = cache(partial(Spectrogram, waveforms, torch.tensor(lengths, device=self.device)))
+        return torch.cat(
+            [value.flatten(1) for size, part in self.parts for value in part(spectrogram(size))], 1
+        )
