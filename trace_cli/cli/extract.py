@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from trace_cli.cli.fitting import CacheOption, NoiseOption, RoomsOption, SetOption, stage_bars, warn
+from trace_cli.cli.fitting import (
+    CacheOption,
+    NoiseOption,
+    RoomsOption,
+    SetOption,
+    SkipMissingOption,
+    stage_bars,
+    warn,
+)
 from trace_cli.cli.options import DeviceOption, PrecisionOption
 from trace_cli.errors import TraceError
 from trace_cli.reporting.text import printable
@@ -28,6 +36,7 @@ def extract(
     ] = None,
     noise: NoiseOption = None,
     rooms: RoomsOption = None,
+    skip_missing: SkipMissingOption = False,
     cache: CacheOption = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
@@ -48,7 +57,7 @@ def extract(
     chosen = load_recipe(recipe, changes or [])
     if out:
         check_index_path(out)
-    clips = [clip for clip in read_corpus(corpora) if not splits or clip.split in splits]
+    clips = read_corpus(corpora, splits, warn if skip_missing else None)
     extractor = Extractor(chosen.branches, device, precision, cache, degrader_for(corpora, noise, rooms))
     with stage_bars() as progress:
         features, owners = fill_cache(extractor, clips, chosen, conditions, progress, warn)

@@ -30,6 +30,9 @@ CacheOption = Annotated[
         help="Folder of cached features. Default: your cache folder.",
     ),
 ]
+SkipMissingOption = Annotated[
+    bool, typer.Option("--skip-missing", help="Go on without audio files that are missing.")
+]
 
 
 def warn(message: str) -> None:

@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from trace_cli.cli.fitting import CacheOption, NoiseOption, RoomsOption, SetOption, stage_bars, warn
+from trace_cli.cli.fitting import (
+    CacheOption,
+    NoiseOption,
+    RoomsOption,
+    SetOption,
+    SkipMissingOption,
+    stage_bars,
+    warn,
+)
 from trace_cli.cli.options import DeviceOption, PrecisionOption
 from trace_cli.reporting.text import printable
 
@@ -23,6 +31,7 @@ def train(
         bool, typer.Option("--release", help="Fit on every split. Eval then says nothing about the model.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace the model in --out.")] = False,
+    skip_missing: SkipMissingOption = False,
     cache: CacheOption = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
@@ -48,7 +57,7 @@ def train(
         chosen = load_recipe(recipe, [*changes, f"epochs={epochs}"])
     elif epochs:
         warn(f"{chosen.name} is not fitted in epochs, so --epochs has no effect.")
-    clips = read_corpus(data)
+    clips = read_corpus(data, on_missing=warn if skip_missing else None)
     extractor = Extractor(chosen.branches, device, precision, cache, degrader_for(data, noise, rooms))
     with stage_bars() as progress:
         trained = train_model(

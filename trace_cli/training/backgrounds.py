@@ -4,21 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trace_cli.audio.degrading import Degrader
-from trace_cli.audio.finding import Found, find_recordings
+from trace_cli.corpora.folders import audio_files
+from trace_cli.corpora.reading import augmentation_files
 from trace_cli.errors import UsageError
 
 
 def degrader_for(corpora: Sequence[Path], noise: Path | None = None, rooms: Path | None = None) -> Degrader:
     """From the folders given, else `noise/` and `rir/` beside a manifest, else generated."""
+    usual_noises, usual_rooms = augmentation_files(corpora)
+    return Degrader(_audio_in(noise) if noise else usual_noises, _audio_in(rooms) if rooms else usual_rooms)
 
-    def recordings(given: Path | None, usual: str) -> list[Path]:
-        beside = (path.parent / usual for path in corpora if path.is_file())
-        folder = given or next((folder for folder in beside if folder.is_dir()), None)
-        if folder is None:
-            return []
-        found = [Path(f.path) for f in find_recordings([folder]) if isinstance(f, Found)]
-        if given and not (given.exists() and found):
-            raise UsageError(f"There is no audio in {given}. Leave the option out to use generated audio.")
-        return found
 
-    return Degrader(recordings(noise, "noise"), recordings(rooms, "rir"))
+def _audio_in(folder: Path) -> list[Path]:
+    if not (files := audio_files(folder)):
+        raise UsageError(f"{folder} is not a folder of audio. Leave the option out to use generated audio.")
+    return files

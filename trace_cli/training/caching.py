@@ -15,10 +15,10 @@ INDEX_FORMAT = 1
 
 
 def usual_conditions(recipe: Recipe, split: str) -> list[str]:
-    """The copies of a clip that are read. Dev and eval clips also stand in for enrolled ones."""
-    fitted = recipe.conditions if split != "eval" else []
-    enrolled = ENROLLED_CONDITIONS if split in ("dev", "eval") else ()
-    return list(dict.fromkeys([*enrolled, *fitted]))
+    """The copies of a clip that are read. Thresholds must hold in a voice note and a call too."""
+    if split == "dev":
+        return list(dict.fromkeys([*ENROLLED_CONDITIONS, *recipe.conditions]))
+    return ["clean"] if split == "eval" else recipe.conditions
 
 
 def fill_cache(
@@ -30,8 +30,6 @@ def fill_cache(
     warn: Warn,
 ) -> tuple[Features, list[Clip]]:
     """The features, and the clip of each of their requests."""
-    if not clips:
-        raise UsageError("No clip is in that split. The splits are train, dev, eval and extra.")
     for condition in conditions or recipe.conditions:
         extractor.degrader.steps(condition)
     copies = [(clip, c) for clip in clips for c in conditions or usual_conditions(recipe, clip.split)]

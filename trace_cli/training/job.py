@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 import torch
 
 from trace_cli.corpora.clip import Clip
+from trace_cli.corpora.splitting import some
 from trace_cli.features.extraction import Extractor, Features, Request
 from trace_cli.training.recipes import Recipe
 
@@ -51,9 +52,5 @@ def extract_requests(
     features = extractor.extract(requests, advance)
     if features.failed:
         faults = [f"{requests[i][0]} ({requests[i][1]}): {why}" for i, why in features.failed.items()]
-        warn(f"{len(faults)} of {len(requests)} copies of clips are left out: {some_of(faults)}")
+        warn(f"{len(faults)} of {len(requests)} copies of clips are left out: {some(faults)}")
     return features
-
-
-def some_of(items: Sequence[str], shown: int = 3) -> str:
-    return "; ".join(items[:shown]) + (f"; and {len(items) - shown} more" if len(items) > shown else "")

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -14,9 +13,10 @@ import yaml
 from trace_cli.audio.hashing import file_sha256
 from trace_cli.bundled import MODEL_FILES
 from trace_cli.corpora.clip import Clip
+from trace_cli.corpora.splitting import find_leaks
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.features.extraction import Extractor
-from trace_cli.training.job import Job, Progress, Warn, some_of
+from trace_cli.training.job import Job, Progress, Warn
 from trace_cli.training.recipes import Recipe
 
 RUN_FORMAT = 1
@@ -45,7 +45,7 @@ def train_model(
     for clip in clips:
         hashes.append(file_sha256(clip.path))
         progress("checking", len(hashes), len(clips))
-    for leak in leaks(clips, hashes):
+    for leak in find_leaks(clips, hashes):
         warn(leak)
     used = [(c, h) for c, h in zip(clips, hashes, strict=True) if release or c.split in ("train", "dev")]
     run = _describe(recipe, used, extractor, release)
@@ -65,35 +65,6 @@ def train_model(
         path.replace(out / path.name)
     shutil.rmtree(work)
     return True
-
-
-def leaks(clips: Sequence[Clip], hashes: Sequence[str]) -> list[str]:
-    """Audio and groups that lie in more than one split. `extra` may overlap any."""
-    by_audio: dict[str, list[Clip]] = defaultdict(list)
-    by_group: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for clip, sha256 in zip(clips, hashes, strict=True):
-        if clip.split != "extra":
-            by_audio[sha256].append(clip)
-            if clip.group:
-                by_group[clip.source, clip.group].add(clip.split)
-    found = {
-        "clip": [
-            " = ".join(f"{clip.path} ({clip.split})" for clip in same[:3])
-            for same in by_audio.values()
-            if len({clip.split for clip in same}) > 1
-        ],
-        "group": [
-            f"{group} of {source} ({', '.join(sorted(splits))})"
-            for (source, group), splits in by_group.items()
-            if len(splits) > 1
-        ],
-    }
-    return [
-        f"{len(items)} {what}{'s span' if len(items) > 1 else ' spans'} splits, "
-        f"which flatters thresholds and test figures: {some_of(items)}"
-        for what, items in found.items()
-        if items
-    ]
 
 
 def _describe(recipe: Recipe, used: Sequence[tuple[Clip, str]], extractor: Extractor, release: bool) -> str:

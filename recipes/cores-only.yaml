@@ -1,0 +1,4 @@
+# Ablation of gated fusion: the CORES expert alone.
+extends: gated-fusion-w2vbert
+branches:
+  cores: {kind: cores}
