@@ -76,7 +76,16 @@ def test_every_tap_matches_transformers(encoder, windows, expected):
 
 
 def test_a_masked_batch_gives_each_window_its_own_result(exact, windows, expected):
-    torch.testing.assert_close(exact.encode(windows[:3]), expected[:3], atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(exact.encode([windows[:2], windows[2:3]]), expected[:3], atol=1e-4, rtol=1e-4)
+
+
+@pytest.fixture
+def one_thread():
+    """As scans run. With more, where a vector is cut can move its last bit."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
 
 
 def similarity(ours, expected):
@@ -86,7 +95,7 @@ def similarity(ours, expected):
 
 
 @pytest.mark.parametrize("precision", ["int8", "bf16"])
-def test_fast_precisions_stay_near_fp32_whatever_the_batch(precision, windows, expected):
+def test_fast_precisions_stay_near_fp32_whatever_the_batch(precision, windows, expected, one_thread):
     if precision not in native_precisions(CPU):
         pytest.skip(f"this CPU has no {precision}")
     branch = W2vBert(CPU, precision, TAPS, ("mean", "std"))
@@ -118,3 +127,34 @@ def test_degenerate_windows_give_finite_features():
 def test_wrong_options_are_refused(options):
     with pytest.raises(UsageError):
         W2vBert(CPU, **options)
+
+
+def test_prepared_weights_are_cached_and_never_trusted_once_damaged(encoder, windows, tmp_path, monkeypatch):
+    monkeypatch.setenv("TRACECLI_ENCODER", str(encoder))
+    monkeypatch.setattr(weights, "cache_folder", lambda: tmp_path / "cache")
+    precision = "int8" if "int8" in native_precisions(CPU) else "bf16"
+
+    def features():
+        return W2vBert(CPU, precision, ["1.out"])([windows[0][:4000]])
+
+    first = features()
+    (cached,) = (tmp_path / "cache" / "prepared").iterdir()
+    good, written = cached.read_bytes(), cached.stat().st_mtime_ns
+    assert torch.equal(features(), first)
+    assert cached.stat().st_mtime_ns == written
+
+    cached.write_bytes(good[:-100_000] + bytes(100_000))
+    assert torch.equal(features(), first)
+    assert cached.read_bytes() == good
+
+    monkeypatch.setattr(weights, "cache_folder", lambda: cached / "cannot-exist")
+    assert torch.equal(features(), first)
+
+
+def test_damaged_weights_are_refused(encoder, tmp_path, monkeypatch):
+    projection, layer = weights.parts_for(1)
+    projection.path(tmp_path).write_bytes(projection.path(encoder).read_bytes())
+    layer.path(tmp_path).write_bytes(b"not a layer")
+    monkeypatch.setenv("TRACECLI_ENCODER", str(tmp_path))
+    with pytest.raises(TraceError, match=r"layer-1.*damaged.*tracecli download"):
+        W2vBert(CPU, "fp32", ["1.out"])

@@ -1,6 +1,6 @@
-"""The four blocks of a w2v-BERT layer, on folded weights. Each returns what it adds to the residual stream."""
+"""The blocks of a w2v-BERT layer, on folded weights. Each returns what it adds to the residual stream."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -12,32 +12,45 @@ from trace_cli.features.folding import HEAD_SIZE, Tensors
 LEFT, RIGHT = 64, 8  # attention tells distances apart up to these many frames
 _PADDING = LEFT + RIGHT + 1  # the row of the distance table that stands for a padded key
 _TABLE_ROWS = 80
-_SWISH_ZERO = 32
 
 
-def distance_rows(lengths: Tensor, frames: int) -> Tensor:
-    """[B, 1, T, T]: for each query and key, their row in the distance table."""
-    time = torch.arange(frames, device=lengths.device)
-    rows = (time - time[:, None]).clamp_(-LEFT, RIGHT).add_(LEFT)
-    return rows.where(time < lengths[:, None, None, None], _PADDING)
+class Batch:
+    """B windows padded to T frames. Blocks take the frames of several batches as one [rows, width] matrix."""
+
+    def __init__(self, lengths: Tensor, frames: int) -> None:
+        self.shape = len(lengths), frames
+        time = torch.arange(frames, device=lengths.device)
+        real = time < lengths[:, None, None]
+        self.shares = real / lengths[:, None, None]  # [B, 1, T]: each frame's weight in a mean
+        distances = (time - time[:, None]).clamp_(-LEFT, RIGHT).add_(LEFT)
+        self.table_rows = distances.where(real[:, None], _PADDING)  # [B, 1, T queries, T keys]
 
 
-def _dense(tensors: Tensors, name: str, zero: int = 128) -> Callable[[Tensor], Tensor]:
+def by_batch(x: Tensor, batches: Sequence[Batch]) -> Iterator[Tensor]:
+    """Each batch's rows of x, as a [B, T, width] view."""
+    parts = x.split([batch.shares.numel() for batch in batches])
+    return (part.unflatten(0, batch.shape) for part, batch in zip(parts, batches, strict=True))
+
+
+def _dense(tensors: Tensors, name: str, after_swish: bool = False) -> Callable[[Tensor], Tensor]:
     weight, bias = tensors[f"{name}.weight"], tensors[f"{name}.bias"]
     if weight.dtype == torch.int8:
-        return Int8Dense(weight, tensors[f"{name}.step"], bias, zero)
+        return Int8Dense(weight, tensors[f"{name}.step"], bias, after_swish)
     return FloatDense(weight, bias)
 
 
 class FeedForward:
     def __init__(self, tensors: Tensors, name: str) -> None:
-        self._in, self._out = _dense(tensors, f"{name}.in"), _dense(tensors, f"{name}.out", _SWISH_ZERO)
+        self._in = _dense(tensors, f"{name}.in")
+        self._out = _dense(tensors, f"{name}.out", after_swish=True)
 
-    def __call__(self, x: Tensor, rows: Tensor) -> Tensor:
+    def __call__(self, x: Tensor, batches: Sequence[Batch]) -> Tensor:
         return self._out(functional.silu(self._in(x), inplace=True))
 
 
 class Attention:
+    """Overwrites its input."""
+
     def __init__(self, tensors: Tensors, dtype: torch.dtype) -> None:
         self._in, self._out = _dense(tensors, "attention.in"), _dense(tensors, "attention.out")
         table = functional.pad(tensors["attention.distances"], (0, 0, 0, _TABLE_ROWS - _PADDING)).to(dtype)
@@ -45,31 +58,37 @@ class Attention:
         mask[_PADDING] = -torch.inf
         self._by_distance, self._dtype = FloatDense(table, mask), dtype
 
-    def __call__(self, x: Tensor, rows: Tensor) -> Tensor:
-        batch, frames, _ = x.shape
-        fused = self._in(x).view(batch, frames, 3, -1, HEAD_SIZE).permute(2, 0, 3, 1, 4)
-        query, key, value = fused.to(self._dtype, memory_format=torch.contiguous_format)  # [B, heads, T, 64]
-        bias = self._by_distance(query).gather(3, rows.expand(-1, query.shape[1], -1, -1))
-        if x.is_cpu and self._dtype == torch.bfloat16:  # twice as fast as the fused kernel
+    def __call__(self, x: Tensor, batches: Sequence[Batch]) -> Tensor:
+        parts = zip(by_batch(self._in(x), batches), by_batch(x, batches), batches, strict=True)
+        for fused, result, batch in parts:
+            heads = fused.unflatten(2, (3, -1, HEAD_SIZE)).permute(2, 0, 3, 1, 4)
+            result.unflatten(2, (-1, HEAD_SIZE)).copy_(self._attend(heads, batch).transpose(1, 2))
+        return self._out(x)
+
+    def _attend(self, heads: Tensor, batch: Batch) -> Tensor:
+        """Queries, keys and values [3, B, heads, T, 64] -> [B, heads, T, 64]."""
+        query, key, value = heads.to(self._dtype, memory_format=torch.contiguous_format)
+        bias = self._by_distance(query.contiguous())
+        bias = bias.gather(3, batch.table_rows.expand(-1, query.shape[1], -1, -1))
+        if query.is_cpu and self._dtype == torch.bfloat16:  # twice as fast as the fused kernel
             scores = bias.flatten(0, 1).baddbmm_(query.flatten(0, 1), key.flatten(0, 1).mT)
-            mixed = scores.view_as(bias).softmax(3) @ value
-        else:
-            mixed = functional.scaled_dot_product_attention(query, key, value, bias, scale=1.0)
-        mixed = mixed.transpose(1, 2).to(x.dtype, memory_format=torch.contiguous_format)
-        return self._out(mixed.reshape(x.shape))
+            return scores.view_as(bias).softmax(3) @ value
+        return functional.scaled_dot_product_attention(query, key, value, bias, scale=1.0)
 
 
 class Convolution:
-    """Causal, so padding at the end never reaches a real frame."""
+    """Overwrites its input. Causal, so padding at the end never reaches a real frame."""
 
     def __init__(self, tensors: Tensors) -> None:
-        self._in, self._out = _dense(tensors, "conv.in"), _dense(tensors, "conv.out", _SWISH_ZERO)
+        self._in, self._out = _dense(tensors, "conv.in"), _dense(tensors, "conv.out", after_swish=True)
         self._kernel = tensors["conv.kernel"].unsqueeze(2)
         self._norm = tensors["conv.norm.weight"], tensors["conv.norm.bias"]
 
-    def __call__(self, x: Tensor, rows: Tensor) -> Tensor:
+    def __call__(self, x: Tensor, batches: Sequence[Batch]) -> Tensor:
         width, _, _, taps = self._kernel.shape
-        x = functional.pad(functional.glu(self._in(x)), (0, 0, taps - 1, 0))
-        # Seen as a channels-last image, the frames need no transposing in memory.
-        x = functional.conv2d(x.mT.unsqueeze(2), self._kernel, groups=width).squeeze(2).mT
-        return self._out(functional.silu(functional.layer_norm(x, (width,), *self._norm), inplace=True))
+        for gates, result in zip(by_batch(self._in(x), batches), by_batch(x, batches), strict=True):
+            y = functional.pad(functional.glu(gates), (0, 0, taps - 1, 0))
+            # Seen as a channels-last image, the frames need no transposing in memory.
+            y = functional.conv2d(y.mT.unsqueeze(2), self._kernel, groups=width).squeeze(2).mT
+            torch.ops.aten.silu.out(functional.layer_norm(y, (width,), *self._norm), out=result)
+        return self._out(x)

@@ -8,6 +8,7 @@ from trace_cli.features.hardware import FLOAT_TYPES
 
 Tensors = dict[str, Tensor]
 HEAD_SIZE = 64
+FOLDING_VERSION = 1  # names the cached results: raise it with any change to them
 
 
 def fold_projection(raw: Tensors) -> Tensors:

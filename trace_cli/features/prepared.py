@@ -1,18 +1,45 @@
-"""The encoder's weights, ready to run."""
+"""The encoder's weights, ready to run. Preparing them outlasts a short scan, so the result is cached."""
 
+import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save
 
+from trace_cli.audio.hashing import file_sha256
 from trace_cli.features import weights
-from trace_cli.features.folding import Tensors, fold_layer, fold_projection
+from trace_cli.features.folding import FOLDING_VERSION, Tensors, fold_layer, fold_projection
 
 
 def load_prepared(layers: int, precision: str, device: torch.device) -> Iterator[Tensors]:
     """The input projection, then each layer."""
     folder = weights.ensure_encoder(layers)
-    for index, part in enumerate(weights.parts_for(layers)):
-        raw = load_file(weights.checked_path(part, folder))
-        folded = fold_layer(raw, precision) if index else fold_projection(raw)
-        yield {name: tensor.to(device) for name, tensor in folded.items()}
+    projection, *parts = weights.parts_for(layers)
+    yield _moved(fold_projection(load_file(weights.checked_path(projection, folder))), device)
+    for part in parts:
+        yield _moved(_prepared_layer(part, folder, precision), device)
+
+
+def _moved(tensors: Tensors, device: torch.device) -> Tensors:
+    return {name: tensor.to(device) for name, tensor in tensors.items()}
+
+
+def _prepared_layer(part: weights.Part, folder: Path, precision: str) -> Tensors:
+    # A cached file is named after what it was made from, and then after its own SHA-256.
+    cache = weights.cache_folder() / "prepared"
+    stem = f"v{FOLDING_VERSION}-{part.sha256[:16]}-{precision}"
+    with suppress(OSError):
+        for path in cache.glob(f"{stem}.*.safetensors"):
+            if path.name == f"{stem}.{file_sha256(path)}.safetensors":
+                return load_file(path)
+            path.unlink()
+    folded = fold_layer(load_file(weights.checked_path(part, folder)), precision)
+    if precision != "fp32":  # which would be as slow to check as to prepare
+        data = save(folded)
+        path = cache / f"{stem}.{hashlib.sha256(data).hexdigest()}.safetensors"
+        # A read-only or full cache costs only time.
+        with suppress(OSError), weights.written_atomically(path) as temporary:
+            temporary.write_bytes(data)
+    return folded

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from trace_cli.errors import UsageError
-from trace_cli.features.conformer import Attention, Convolution, FeedForward, distance_rows
+from trace_cli.features.conformer import Attention, Batch, Convolution, FeedForward, by_batch
 from trace_cli.features.filterbank import SHORTEST, FilterBank, count_frames, samples_for
 from trace_cli.features.hardware import FLOAT_TYPES, choose_precision, native_precisions
 from trace_cli.features.prepared import load_prepared
@@ -19,6 +19,7 @@ STATISTICS = ("mean", "std")
 WIDTH = 1024
 # Kernels are built anew for each length, so lengths are rounded up to a few.
 _FRAME_MULTIPLE = 8
+_WINDOWS_PER_PASS = 4
 
 
 class W2vBert:
@@ -46,7 +47,7 @@ class W2vBert:
             attention_type = torch.bfloat16
 
         self._filter_bank = FilterBank(device)
-        self._blocks: list[Callable[[Tensor, Tensor], Tensor]] = []
+        self._blocks: list[Callable[[Tensor, Sequence[Batch]], Tensor]] = []
         self._layer_norms = []
         parts = load_prepared(max(self._taps) // len(POINTS) + 1, self.precision, device)
         self._projection = next(parts)
@@ -64,30 +65,35 @@ class W2vBert:
     def __call__(self, windows: Sequence[np.ndarray]) -> Tensor:
         if not len(windows):
             return torch.zeros(0, len(self._taps) * len(self._statistics) * WIDTH, device=self.device)
-        if self.device.type == "cpu":
-            # One window fills a core and stays in its cache; alone, it cannot depend on its neighbours.
-            return torch.cat([self.encode([window]) for window in windows])
-        return self.encode(windows)
+        if self.device.type != "cpu":
+            return self.encode([windows])
+        # Unbatched, windows need no padding. Integer products are exact, so there they can still share a
+        # pass over the weights without a result depending on its neighbours.
+        size = _WINDOWS_PER_PASS if self.precision == "int8" else 1
+        singles = [[window] for window in windows]
+        return torch.cat([self.encode(singles[i : i + size]) for i in range(0, len(singles), size)])
 
-    def encode(self, windows: Sequence[np.ndarray]) -> Tensor:
-        """One padded and masked batch."""
-        samples, counts = self._pad(windows)
-        x = _normalise(self._filter_bank(samples, counts))
-        x = functional.linear(x, self._projection["weight"], self._projection["bias"]).to(self._dtype)
-        lengths = counts // 2
-        rows = distance_rows(lengths, x.shape[1])
-        shares = (torch.arange(x.shape[1], device=self.device) < lengths[:, None]) / lengths[:, None]
-
+    def encode(self, groups: Sequence[Sequence[np.ndarray]]) -> Tensor:
+        """One pass through the layers. Each group of windows is padded to its longest, and masked."""
+        inputs, batches = zip(*map(self._project, groups), strict=True)
+        x = torch.cat(inputs)
         pooled, normalised = {}, _normalise(x)
         for index, block in enumerate(self._blocks):
-            x = block(normalised, rows).add_(x)
+            x += block(normalised, batches)
             layer, point = divmod(index, len(POINTS))
             if POINTS[point] == "out":
                 x = functional.layer_norm(x, (WIDTH,), *self._layer_norms[layer])
             normalised = _normalise(x)
             if index in self._taps:
-                pooled[index] = self._pool(x if POINTS[point] == "out" else normalised, shares[:, None])
+                frames = by_batch(x if POINTS[point] == "out" else normalised, batches)
+                pooled[index] = torch.cat(list(map(self._pool, frames, batches)))
         return torch.cat([pooled[index] for index in self._taps], 1)
+
+    def _project(self, windows: Sequence[np.ndarray]) -> tuple[Tensor, Batch]:
+        samples, counts = self._pad(windows)
+        x = _normalise(self._filter_bank(samples, counts))
+        x = functional.linear(x, self._projection["weight"], self._projection["bias"])
+        return x.flatten(0, 1).to(self._dtype), Batch(counts // 2, x.shape[1])
 
     def _pad(self, windows: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
         counts = [count_frames(max(len(window), SHORTEST)) for window in windows]
@@ -99,12 +105,12 @@ class W2vBert:
             self.device, non_blocking=True
         )
 
-    def _pool(self, x: Tensor, shares: Tensor) -> Tensor:
-        """x [B, T, 1024] and each frame's share [B, 1, T] -> [B, statistics × 1024]."""
+    def _pool(self, x: Tensor, batch: Batch) -> Tensor:
+        """[B, T, 1024] -> [B, statistics × 1024]."""
         x = x.float()
-        values = {"mean": shares @ x}
+        values = {"mean": batch.shares @ x}
         if "std" in self._statistics:
-            values["std"] = (shares @ (x - values["mean"]).square_()).sqrt_()
+            values["std"] = (batch.shares @ (x - values["mean"]).square_()).sqrt_()
         return torch.cat([values[name] for name in self._statistics], 2).squeeze(1)
 
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from trace_cli.audio.hashing import file_sha256
 from trace_cli.errors import TraceError, UsageError
 
 REPOSITORY = "facebook/w2v-bert-2.0"
@@ -37,10 +38,7 @@ class Part:
         return folder / f"w2v-bert-{self.name}.safetensors"
 
     def is_intact(self, folder: Path) -> bool:
-        if not self.path(folder).is_file():
-            return False
-        with self.path(folder).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
+        return self.path(folder).is_file() and file_sha256(self.path(folder)) == self.sha256
 
 
 PARTS = (
