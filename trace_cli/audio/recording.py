@@ -82,12 +82,12 @@ def read_samples(path: Path | str, start: float = 0.0, end: float | None = None)
                 break
             piece = block.samples[max(0, first - block.position) : last and last - block.position]
             if len(piece):
-                pieces += [np.zeros(max(0, block.position - position), np.float32), mixed_down(piece)]
+                pieces += [np.zeros(max(0, block.position - position), np.float32), _mixed_down(piece)]
                 position = max(position, block.position) + len(piece)
     return np.concatenate(pieces)
 
 
-def mixed_down(samples: Samples) -> Samples:
+def _mixed_down(samples: Samples) -> Samples:
     """The mean of [time, channels], with any channel that opposes the loudest turned over."""
     if samples.shape[1] == 1:
         return samples[:, 0]

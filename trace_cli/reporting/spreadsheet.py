@@ -1,0 +1,56 @@
+"""Verdicts as CSV that a spreadsheet opens as plain text and numbers."""
+
+import csv
+import io
+from collections.abc import Iterable
+
+from trace_cli.reporting.text import printable
+from trace_cli.reporting.wording import FACTORS, named_sources
+from trace_cli.verdict import Verdict
+
+
+def spreadsheet(verdicts: Iterable[Verdict]) -> str:
+    text = io.StringIO()
+    text.write("\ufeff")  # without it Excel reads UTF-8 as the local code page
+    # Text is always quoted, so that a semicolon cannot start a cell where it is the list separator.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    for number, verdict in enumerate(verdicts):
+        row = _row(verdict)
+        if number == 0:
+            writer.writerow(row)
+        writer.writerow(_inert(value) if isinstance(value, str) else value for value in row.values())
+    return text.getvalue()
+
+
+def _inert(value: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    value = printable(value)
+    return f"'{value}" if value.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) else value
+
+
+def _row(verdict: Verdict) -> dict[str, object]:
+    flagged, audio = verdict.contains_synthetic, verdict.audio
+    factors = {name: factor.label for name, factor in verdict.factors.items() if flagged}
+    return {
+        "path": verdict.path,
+        "verdict": verdict.verdict,
+        "contains_synthetic": str(flagged).lower(),
+        "source": " | ".join(named_sources(verdict)),
+        "score": verdict.score if flagged else None,
+        "threshold": verdict.threshold if flagged else None,
+        "log10_lr": verdict.synthetic and verdict.synthetic.log10_lr,
+        **{name: factors.get(name) for name in FACTORS},
+        "reason": verdict.reason,
+        "message": verdict.message,
+        "seconds": audio and audio.seconds,
+        "speech_seconds": audio and audio.speech_seconds,
+        "codec": audio and audio.codec,
+        "sample_rate": audio and audio.sample_rate,
+        "channels": audio and audio.channels,
+        "channel": verdict.channel,
+        "warnings": " | ".join(verdict.warnings),
+        "sha256": verdict.sha256,
+        "scorer": verdict.scorer,
+        "model": verdict.provenance.model,
+        "model_sha256": verdict.provenance.model_sha256,
+    }
