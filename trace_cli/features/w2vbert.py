@@ -17,6 +17,7 @@ from trace_cli.features.prepared import load_prepared
 POINTS = ("ffn1", "attention", "conv", "out")
 STATISTICS = ("mean", "std")
 WIDTH = 1024
+DEFAULT_TAPS = ("3.out",)
 # Kernels are built anew for each length, so lengths are rounded up to a few.
 _FRAME_MULTIPLE = 8
 _WINDOWS_PER_PASS = 4
@@ -33,7 +34,7 @@ class W2vBert:
         self,
         device: torch.device,
         precision: str = "auto",
-        taps: Sequence[str] = ("3.out",),
+        taps: Sequence[str] = DEFAULT_TAPS,
         statistics: Sequence[str] = ("mean",),
     ) -> None:
         if not taps or not statistics or not set(statistics) <= set(STATISTICS):
@@ -41,7 +42,7 @@ class W2vBert:
                 f"w2v-BERT needs at least one tap, and statistics among {', '.join(STATISTICS)}."
             )
         self.device, self.precision = device, choose_precision(device, precision)
-        self._taps, self._statistics = [_block_index(tap) for tap in taps], statistics
+        self._taps, self._statistics = [block_index(tap) for tap in taps], statistics
         self._dtype = attention_type = FLOAT_TYPES.get(self.precision, torch.float32)
         if self.precision == "int8" and "bf16" in native_precisions(device):
             attention_type = torch.bfloat16
@@ -49,7 +50,7 @@ class W2vBert:
         self._filter_bank = FilterBank(device)
         self._blocks: list[Callable[[Tensor, Sequence[Batch]], Tensor]] = []
         self._layer_norms = []
-        parts = load_prepared(max(self._taps) // len(POINTS) + 1, self.precision, device)
+        parts = load_prepared(layers_for(taps), self.precision, device)
         self._projection = next(parts)
         for layer in parts:
             self._blocks += [
@@ -118,7 +119,11 @@ def _normalise(x: Tensor) -> Tensor:
     return functional.layer_norm(x, x.shape[-1:])
 
 
-def _block_index(tap: str) -> int:
+def layers_for(taps: Sequence[str]) -> int:
+    return max(map(block_index, taps), default=0) // len(POINTS) + 1
+
+
+def block_index(tap: str) -> int:
     match = re.fullmatch(rf"([1-9][0-9]?)\.({'|'.join(POINTS)})", tap)
     if not match:
         raise UsageError(f"Unknown tap {tap!r}. Write a layer from 1, a dot and one of {', '.join(POINTS)}.")

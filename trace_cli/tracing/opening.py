@@ -100,8 +100,7 @@ def open_tracing(
     progress: Progress | None = None,
 ) -> Tracing:
     """`progress` is called only while clips are embedded again, for a model that the library has not met."""
-    loaded = model if isinstance(model, Model) else Model.load(model, device, precision)
-    references = References(Library.at(library), loaded, progress)
+    references = References(Library.at(library), as_model(model, device, precision), progress)
     return Tracing(
         calibrated_tracer(references, scorer),
         references.library.file.parent,
@@ -112,7 +111,11 @@ def open_tracing(
     )
 
 
-def calibrated_tracer(references: References, scorer: str | None = None, cached: bool = True) -> Tracer:
+def as_model(model: str | Path | Model, device: str = "auto", precision: str = "auto") -> Model:
+    return model if isinstance(model, Model) else Model.load(model, device, precision)
+
+
+def calibrated_tracer(references: References, scorer: str | None = None) -> Tracer:
     """Thresholds follow from the stored targets and the sources now enrolled, and are cached under both."""
     library, model, contents = references.library, references.model, references.contents
     calibration = contents.calibration(model.sha256, scorer)
@@ -122,14 +125,13 @@ def calibrated_tracer(references: References, scorer: str | None = None, cached:
     targets = Targets(**json.loads(calibration.targets)) if calibration else Targets()
     digest = digest_of(__version__, contents.sha256, list(references.owners))
     with library.reading() as store:
-        if cached and (stored := store.thresholds(model.sha256, scorer, digest)):
+        if stored := store.thresholds(model.sha256, scorer, digest):
             return Tracer(model, references.enrolled, scorer, Thresholds(**json.loads(stored)), targets)
         own = store.dev(model.sha256, scorer)
     dev = not_enrolled(DevSet.from_bytes(own) if own else model.dev, references)
     tracer = Tracer(model, references.enrolled, scorer, targets=targets, dev=dev)
     value = json.dumps(asdict(tracer.thresholds))
-    if cached:
-        library.cache(lambda store: store.put_thresholds(model.sha256, scorer, digest, value))
+    library.cache(lambda store: store.put_thresholds(model.sha256, scorer, digest, value))
     return tracer
 
 

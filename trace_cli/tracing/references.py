@@ -68,9 +68,12 @@ class References:
 
     def _enrolled(self, store: Store) -> Enrolled:
         sources, human, prototypes = [], [], []
+        bundled = {source.name: source for source in self.model.settings.sources}
         for name, reference in self.contents.sources.items():
             if clips := [clip.sha256 for clip in self.contents.clips_of[name] if clip.sha256 in self.owners]:
-                sources.append(Source(name, reference.architecture, reference.dataset, len(clips)))
+                twin = bundled.get(name, reference)  # more clips of a bundled source keep its labels
+                labels = reference.architecture or twin.architecture, reference.dataset or twin.dataset
+                sources.append(Source(name, *labels, len(clips)))
                 human.append(reference.human)
                 prototypes.append(self._prototype(store, name, clips))
         return Enrolled(sources, np.array(human), np.stack(prototypes)) if sources else Enrolled.none()

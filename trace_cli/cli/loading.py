@@ -1,0 +1,22 @@
+"""Loading a model for a command, with a progress bar if its encoder has yet to be fetched."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trace_cli.cli.download import fetch_encoder
+
+if TYPE_CHECKING:
+    from trace_cli.tracing.model import Model
+
+
+def load_model(name: str | Path, device: str, precision: str, encoder: bool = True) -> "Model":
+    """`encoder` is false for a command that will read no audio."""
+    from trace_cli.tracing.model import Model
+
+    model = Model.load(name, device, precision)
+    for branch in model.settings.branches.values():
+        if encoder and branch["kind"] == "w2vbert":
+            from trace_cli.features.w2vbert import DEFAULT_TAPS, layers_for
+
+            fetch_encoder(layers_for(branch.get("taps", DEFAULT_TAPS)))
+    return model

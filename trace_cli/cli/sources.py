@@ -1,0 +1,176 @@
+"""`tracecli sources`. Nothing here loads a model."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trace_cli.bundled import model_folder, model_sha256
+from trace_cli.cli.options import LibraryOption, ModelOption
+from trace_cli.cli.telling import JsonOption, counted, show, show_json, show_table, tell
+from trace_cli.errors import UsageError
+from trace_cli.library.contents import StoredClip
+from trace_cli.library.store import Library
+
+sources = typer.Typer(rich_markup_mode=None)
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="As `tracecli sources` lists it.")]
+_SHORTEST_HASH = 8
+
+
+@sources.callback(invoke_without_command=True)
+def _group(
+    context: typer.Context,
+    as_json: JsonOption = False,
+    model: ModelOption = "default",
+    library: LibraryOption = None,
+) -> None:
+    """List what can be named, and manage the enrolled library.
+
+    \b
+    Examples:
+      tracecli sources
+      tracecli sources show new_tts
+      tracecli sources remove new_tts --clip new_tts/odd.wav
+      tracecli sources export team.sqlite new_tts --with-audio
+      tracecli sources import team.sqlite
+    """
+    context.obj = {"library": library, "model": model, "json": as_json}
+    if context.invoked_subcommand is None:
+        list_sources(context)
+
+
+def _library(context: typer.Context, folder: Path | None) -> Library:
+    """Options may come before the subcommand or after it."""
+    return Library.at(folder or context.obj["library"])
+
+
+# Without the variable, which would otherwise outrank a --library given before the subcommand.
+Folder = Annotated[
+    Path | None, typer.Option("--library", help="Default: $TRACECLI_LIBRARY, or your data folder.")
+]
+ModelName = Annotated[
+    str | None, typer.Option("--model", help="A bundled model (default, lite) or a folder.")
+]
+
+
+@sources.command("list")
+def list_sources(
+    context: typer.Context, as_json: JsonOption = False, model: ModelName = None, library: Folder = None
+) -> None:
+    """The model's sources, the enrolled ones, and the model's calibrations."""
+    from trace_cli.library.catalogue import catalogue
+
+    store, folder = _library(context, library), model_folder(model or context.obj["model"])
+    contents = store.contents()
+    entries, digest = catalogue(folder, contents), model_sha256(folder) if contents.calibrations else None
+    calibrations = [
+        {"scorer": c.scorer, "targets": json.loads(c.targets), "dev_sha256": c.dev_sha256}
+        for c in contents.calibrations
+        if c.model == digest
+    ]
+    if as_json or context.obj["json"]:
+        place = {"library": store.file.parent, "library_sha256": contents.sha256}
+        return show_json({**place, "sources": list(map(asdict, entries)), "calibrations": calibrations})
+    rows = [[e.name, e.origin + " (human)" * e.human, e.clips, e.architecture, e.dataset] for e in entries]
+    show_table(["source", "origin", "clips", "architecture", "dataset"], rows)
+    if scorers := [calibration["scorer"] for calibration in calibrations]:
+        tell(f"Calibrated: {', '.join(scorers)}. Scans use {scorers[-1]}.")
+    tell(f"Library: {store.file.parent} ({len(contents.sources):,} enrolled, digest {contents.sha256[:12]})")
+
+
+@sources.command("show")
+def show_source(
+    context: typer.Context,
+    name: NameArgument,
+    as_json: JsonOption = False,
+    model: ModelName = None,
+    library: Folder = None,
+) -> None:
+    """One source, with the clips enrolled for it."""
+    from trace_cli.library.catalogue import catalogue
+
+    contents, folder = _library(context, library).contents(), model_folder(model or context.obj["model"])
+    if not (entries := [entry for entry in catalogue(folder, contents) if entry.name == name]):
+        raise UsageError(f"No source is called {name!r}. `tracecli sources` lists them.")
+    clips = sorted(contents.clips_of.get(name, []), key=lambda clip: clip.file)
+    if as_json or context.obj["json"]:
+        return show_json({"sources": list(map(asdict, entries)), "clips": list(map(asdict, clips))})
+    for e in entries:
+        labels = f"architecture {e.architecture or 'not known'}, dataset {e.dataset or 'not known'}"
+        show(f"{name}: {e.origin}, {counted(e.clips, 'clip')}, {'human reference' if e.human else labels}")
+    if clips:
+        rows = [[c.file, f"{c.seconds:.1f} s", "kept" if c.has_audio else "absent", c.sha256] for c in clips]
+        show_table(["file", "speech", "audio", "sha256"], rows)
+
+
+@sources.command()
+def remove(
+    context: typer.Context,
+    name: NameArgument,
+    clips: Annotated[
+        list[str] | None,
+        typer.Option("--clip", help="Only this clip: a file, its name or its hash. Repeatable."),
+    ] = None,
+    library: Folder = None,
+) -> None:
+    """Erase an enrolled source, or some of its clips, from the library's file."""
+    with _library(context, library).writing(create=False) as store:
+        contents = store.contents()
+        held = contents.clips_of[contents.reference(name).name]
+        chosen = {_chosen(held, clip) for clip in clips} if clips else {clip.sha256 for clip in held}
+        store.remove_clips(name, chosen)
+    rest = f"{len(held) - len(chosen):,} left" if len(chosen) < len(held) else "and the source with them"
+    show(f"Erased {counted(len(chosen), 'clip')} of {name}, {rest}.")
+
+
+def _chosen(held: list[StoredClip], given: str) -> str:
+    from trace_cli.audio.hashing import file_sha256
+
+    digest = file_sha256(Path(given)) if Path(given).is_file() else given
+    found = [c.sha256 for c in held if len(digest) >= _SHORTEST_HASH and c.sha256.startswith(digest)]
+    found = found or [clip.sha256 for clip in held if clip.file == given]
+    if len(found) != 1:
+        raise UsageError(
+            f"{given} matches {len(found)} clips of that source. Give a hash from `tracecli sources show`."
+        )
+    return found[0]
+
+
+@sources.command()
+def export(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file to write.")],
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: all enrolled.")
+    ] = None,
+    with_audio: Annotated[
+        bool, typer.Option("--with-audio", help="Include the speech, so that any model can use the sources.")
+    ] = False,
+    library: Folder = None,
+) -> None:
+    """Write enrolled sources to a file that `import` reads."""
+    from trace_cli.library.exchange import export_sources
+
+    written = export_sources(_library(context, library), file, names or (), with_audio)
+    audio = (
+        "with their speech" if with_audio else "without audio: they serve only the models used on them so far"
+    )
+    show(f"Exported {counted(len(written.sources), 'source')} to {file}, {audio}.")
+
+
+@sources.command("import")
+def import_(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Written by `tracecli sources export`.")],
+    merge: Annotated[bool, typer.Option("--merge", help="Add clips to sources of the same name.")] = False,
+    library: Folder = None,
+) -> None:
+    """Add the sources of an exported file to the library."""
+    from trace_cli.library.exchange import import_sources
+
+    contents, added = import_sources(_library(context, library), file, merge)
+    show(f"Imported {counted(len(contents.sources), 'source')}, with {counted(added, 'new clip')}.")
+    if people := [source.name for source in contents.sources.values() if source.human]:
+        tell(f"Human references, which count towards clearing speech like theirs: {', '.join(people)}.")

@@ -1,0 +1,62 @@
+"""Output that enroll, calibrate, sources, compare and cluster share."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trace_cli.cli.fitting import stage_bars, warn
+from trace_cli.reporting.text import printable
+
+if TYPE_CHECKING:
+    from trace_cli.tracing.excerpts import LeftOut
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+
+
+def show(text: str = "") -> None:
+    """A line of the result."""
+    typer.echo(printable(text))
+
+
+def tell(text: str) -> None:
+    """A message beside the result."""
+    typer.echo(printable(text), err=True)
+
+
+def show_json(value: object) -> None:
+    typer.echo(json.dumps(value, default=str, allow_nan=False))
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned and never cut, so that a name or a hash can be copied from it. None is a dash."""
+    from rich.cells import cell_len
+
+    lines = [headings, *([printable("-" if cell is None else cell) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        typer.echo("  ".join(cells).rstrip())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def conclude(warnings: Iterable[str], left_out: Sequence["LeftOut"] = ()) -> None:
+    """Exits with 1 if a file could not be read."""
+    for entry in left_out:
+        tell(f"{'Error' if entry.failed else 'Left out'}: {entry.path}: {entry.message}")
+    for warning in warnings:
+        warn(warning)
+    if any(entry.failed for entry in left_out):
+        raise typer.Exit(1)
+
+
+@contextmanager
+def clip_progress() -> Iterator[Callable[[int, int], None]]:
+    with stage_bars() as advance:
+        yield partial(advance, "Embedding clips")
