@@ -1,6 +1,7 @@
 """The `tracecli` entry point."""
 
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Annotated
@@ -27,10 +28,6 @@ COMMANDS = (
     "download",
 )
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
-
 
 def _show_version(asked: bool) -> None:
     if asked:
@@ -38,7 +35,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def tracecli(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -54,17 +50,25 @@ def tracecli(
     """
 
 
-for name in COMMANDS:
-    if find_spec(f"trace_cli.cli.{name}") is None:
-        continue
-    command = getattr(import_module(f"trace_cli.cli.{name}"), name)
-    if isinstance(command, typer.Typer):
-        app.add_typer(command, name=name)
-    else:
-        app.command(name)(command)
+def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    app.callback()(tracecli)
+    for name in names:
+        if find_spec(f"trace_cli.cli.{name}") is None:
+            continue
+        command = getattr(import_module(f"trace_cli.cli.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def main() -> None:
+    # A command's start-up pays for its own imports only.
+    app = build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
     try:
         app(prog_name="tracecli")
     except (TraceError, OSError) as error:

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from trace_cli.audio.windows import SAMPLE_RATE
 
-SECONDS, TREBLE, BASS, RANGE = range(4)
+MEASURES = 4
+SECONDS, TREBLE, BASS, RANGE = range(MEASURES)
 _FRAME = 512
 _HERTZ = SAMPLE_RATE / _FRAME
 NARROWBAND_TREBLE_DB = -45.0

@@ -53,7 +53,7 @@ class Spectrogram:
         return torch.stack([self.valid & (self.rank >= 0.5), self.rank < 0.5], 1).float()
 
     def average(self, frames: Tensor, values: Tensor) -> Tensor:
-        """[B, K, F] of `values` [B, T', F] over K sets of frames. A lagged value belongs to its last frame."""
+        """[B, K, F] of `values` [B, T', F] over K sets of frames. A lag belongs to its last frame."""
         frames = frames[:, :, frames.shape[2] - values.shape[1] :]
         return frames @ values / frames.sum(2, keepdim=True).clamp(min=1)
 

@@ -37,9 +37,13 @@ class Observed:
 @torch.no_grad()
 def observe(network: Network, features: Mapping[str, Tensor]) -> Observed:
     """The one path from features to scores, for fitting, evaluating, enrolling and scanning."""
-    embeddings = network.embed(features)
+    return observe_embeddings(network, network.embed(features), features["quality"])
+
+
+@torch.no_grad()
+def observe_embeddings(network: Network, embeddings: Tensor, measures: Tensor) -> Observed:
     reading = network.read(embeddings)
-    quality = _array(features["quality"])
+    quality = _array(measures)
     count = len(quality)
     evidence = Evidence(
         seconds=quality[:, SECONDS],

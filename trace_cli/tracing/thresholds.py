@@ -55,7 +55,7 @@ def naming_threshold(known: np.ndarray, unknown: np.ndarray, targets: Targets) -
 
 
 def factor_threshold(scores: np.ndarray, right: np.ndarray, precision: float) -> float:
-    """The lowest threshold above which guesses are right often enough, counting one extra miss for caution."""
+    """The lowest threshold above which guesses are right often enough, even with one more miss."""
     order = np.argsort(-scores)
     enough = np.flatnonzero(np.cumsum(right[order]) / (np.arange(len(order)) + 2) >= precision)
     return float(scores[order[enough[-1]]]) if len(enough) else NEVER

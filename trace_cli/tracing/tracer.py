@@ -31,7 +31,7 @@ class Enrolled:
 
 
 class Tracer:
-    """Without `thresholds`, they are derived from dev with the enrolled sources in play, so they never go stale."""
+    """Unless given, thresholds are derived from dev with the enrolled sources in play, and so stay valid."""
 
     def __init__(
         self,
@@ -79,9 +79,10 @@ class Tracer:
             # A user may enrol the very system that plays a stranger in dev. Those matches are right, and
             # counted as errors they would lift the threshold until nothing was named.
             bar = self._bare.thresholds.source
+            names = np.array([source.name for source in self.enrolled.sources])
             for source in np.unique(dev.source[dev.kind == "synthetic"]):
                 rows = np.flatnonzero(dev.source == source)
-                same = ((matches[rows] >= bar).mean(0) >= 0.5) & ~self.enrolled.human
+                same = (((matches[rows] >= bar).mean(0) >= 0.5) | (names == source)) & ~self.enrolled.human
                 matches[np.ix_(rows, same)] = -np.inf
         return self._with_enrolled(dev.observed.evidence, matches), dev.truth
 
@@ -112,6 +113,12 @@ class Tracer:
         machines, people = surplus[:, ~self.enrolled.human], surplus[:, self.enrolled.human]
         shift = machines.max(1, initial=0) - people.max(1, initial=0)
         logits = np.hstack([evidence.logits, matches[:, ~self.enrolled.human]])
+        first: dict[str, int] = {}
+        for column, source in enumerate(self.sources):
+            if (twin := first.setdefault(source.name, column)) != column:
+                # The user's own recordings of a bundled source: the better match speaks for both.
+                logits[:, twin] = np.maximum(logits[:, twin], logits[:, column])
+                logits[:, column] = -np.inf
         return replace(evidence, logits=logits, synthetic=evidence.synthetic + shift)
 
     def _finding(self, evidence: Evidence, row: int, source_score: float) -> Finding:

@@ -1,0 +1,70 @@
+"""The small parts of the default network."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+
+def joined(features: Mapping[str, Tensor], inputs: Sequence[str]) -> Tensor:
+    return torch.cat([features[name] for name in inputs], 1)
+
+
+class Standardised(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("deviation", torch.ones(size))
+
+    def fit(self, values: Tensor) -> None:
+        self.mean, self.deviation = values.mean(0), values.std(0) + 1e-4
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values - self.mean) / self.deviation
+
+
+class Expert(nn.Module):
+    """A unit vector from some branches, whitened so that what varies within one source counts for little."""
+
+    projection: Tensor
+
+    def __init__(
+        self, inputs: list[str], size: int, width: int, conditions: list[str], weight: float
+    ) -> None:
+        super().__init__()
+        self.inputs, self.conditions = inputs, conditions
+        self.standardised = Standardised(size)
+        self.register_buffer("projection", torch.zeros(size, width))
+
+    def forward(self, features: Mapping[str, Tensor]) -> Tensor:
+        return normalize(self.standardised(joined(features, self.inputs)) @ self.projection, dim=1)
+
+
+class Probe(nn.Module):
+    """Log odds [B, 1] for one yes-or-no question, linear in some branches."""
+
+    def __init__(self, inputs: list[str], size: int) -> None:
+        super().__init__()
+        self.inputs = inputs
+        self.linear = nn.Linear(size, 1)
+
+    def forward(self, features: Mapping[str, Tensor]) -> Tensor:
+        return self.linear(joined(features, self.inputs))
+
+
+class Gate(nn.Module):
+    """Weighs a few clues [..., clues] into one logit [...]."""
+
+    def __init__(self, clues: int, hidden: int = 32) -> None:
+        super().__init__()
+        self.standardised = Standardised(clues)
+        self.direct = nn.Linear(clues, 1)
+        self.bend = nn.Sequential(nn.Linear(clues, hidden), nn.Tanh(), nn.Linear(hidden, 1))
+
+    def forward(self, clues: Tensor) -> Tensor:
+        clues = self.standardised(clues)
+        return (self.direct(clues) + self.bend(clues))[..., 0]

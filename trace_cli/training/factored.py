@@ -1,0 +1,236 @@
+"""The default model's fit. Its gates and its dev set come from folds that leave whole sources out."""
+
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from torch import Tensor
+
+from trace_cli.errors import TraceError
+from trace_cli.networks.factored import Factored
+from trace_cli.tracing.devset import DevSet
+from trace_cli.tracing.model import ModelSettings, Source
+from trace_cli.tracing.observed import Observed, observe_embeddings
+from trace_cli.training import closed_form
+from trace_cli.training.experts import LinearFit
+from trace_cli.training.finishing import write_model
+from trace_cli.training.gates import draw_episode, fit_source_gate, fit_synthetic_gate
+from trace_cli.training.job import Job, Progress
+from trace_cli.training.recipes import Recipe
+from trace_cli.training.table import Fold, Table, make_folds
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ExpertRecipe(_Part):
+    inputs: list[str] = Field(min_length=1)
+    width: int = Field(gt=0)
+    shrinkage: float = Field(gt=0, le=1)
+    weight: float = Field(1.0, gt=0)  # its share of the cosine that `compare` and `cluster` use
+    conditions: list[str] | None = None  # None for all of the recipe's
+
+
+class ProbeRecipe(_Part):
+    inputs: list[str] = Field(min_length=1)
+    penalty: float = Field(gt=0)
+
+
+class FactorRecipe(_Part):
+    experts: dict[str, float]
+    penalty: float = Field(gt=0)
+
+
+class FactoredRecipe(Recipe):
+    experts: dict[str, ExpertRecipe] = Field(min_length=1)
+    probes: dict[str, ProbeRecipe] = {}  # `speech`, `pristine`; any other tells synthetic from human
+    factors: dict[Literal["architecture", "dataset"], FactorRecipe] = {}
+    crowd_rank: int = Field(128, gt=0)
+    crowd_strength: float = Field(3.0, gt=0)
+    folds: int = Field(5, ge=2)
+    episodes: int = Field(10, gt=0)  # for each fold
+    dev_rows: int = Field(5000, gt=0)
+
+    @model_validator(mode="after")
+    def _connected(self) -> Self:
+        for name, part in [*self.experts.items(), *self.probes.items()]:
+            if missing := set(part.inputs) - set(self.branches):
+                raise ValueError(f"{name} reads {min(missing)}, which is not a branch")
+        for name, expert in self.experts.items():
+            if expert.conditions and not set(expert.conditions) & set(self.conditions):
+                raise ValueError(f"none of the conditions of {name} is among the recipe's")
+        return self
+
+
+def fit(job: Job[FactoredRecipe]) -> None:
+    features, clips = job.features(job.clips, job.recipe.conditions)
+    table = Table.of(features, clips, job.may_shape_weights)
+    nameable = {
+        clip.source
+        for clip in job.clips
+        if clip.kind == "synthetic" and (clip.split == "train" or (job.release and not clip.kin_of))
+    }
+    settings, network, dev = fit_table(table, job.recipe, sorted(nameable & set(table.source)), job.progress)
+    for name, tensor in network.named_buffers():
+        if name.endswith(("projection", "prototypes", "crowd")):
+            tensor.data = tensor.half()
+    used = [(clips[i], features.hashes[i]) for i in features.owner[features.starts]]
+    write_model(job.out, settings, network, dev, used)
+
+
+def fit_table(
+    table: Table, recipe: FactoredRecipe, named: list[str], progress: Progress
+) -> tuple[ModelSettings, Factored, DevSet]:
+    """Synthetic sources outside `named`, and people, are background: they shape all but are never named."""
+    systems = np.unique(table.source[table.kind == "synthetic"])
+    if len(named) < 2 or len(np.unique(table.family[table.kind == "synthetic"])) < 3:
+        raise TraceError(
+            "This method needs speech from three synthetic sources at least, two of them in train."
+        )
+    torch.manual_seed(recipe.seed)
+    rng = np.random.default_rng(recipe.seed)
+    sources = [_describe(table, name) for name in named]
+    factors = {name: labels for name in recipe.factors if (labels := _labels(table, name, sources))}
+    options = _options(table, recipe, len(named), factors)
+    network = Factored(**options)
+    linear = LinearFit(table, recipe, network)
+    held_out, episodes = [], []
+    folds = make_folds(table, recipe.folds, rng)
+    for done, fold in enumerate(folds):
+        progress("folds", done, len(folds))
+        partial = Factored(**options)
+        partial.source_gate, partial.synthetic_gate = network.source_gate, network.synthetic_gate
+        embeddings = linear(partial, fold.fitted, systems, factors)
+        if (fold.strangers & (table.kind != "nonspeech")).any():
+            episodes += [
+                draw_episode(partial, systems, table, fold, embeddings, rng) for _ in range(recipe.episodes)
+            ]
+        columns = np.searchsorted(systems, named)
+        partial.prototypes, partial.counts = partial.prototypes[columns], partial.counts[columns]
+        held_out.append((partial, fold, embeddings[fold.strangers | fold.familiar]))
+    fit_source_gate(network.source_gate, episodes)
+    dev = _dev_set(network, table, np.array(named), held_out)
+    linear(network, np.ones(len(table), bool), np.array(named), factors)
+    progress("folds", len(folds), len(folds))
+    settings = ModelSettings(
+        name=recipe.name,
+        branches=recipe.branches,
+        network={"kind": "factored", **options},
+        sources=sources,
+        factors=factors,
+        scorer=recipe.scorer,
+    )
+    return settings, network, _thinned(dev, recipe.dev_rows, rng)
+
+
+def _describe(table: Table, source: str) -> Source:
+    rows = table.source == source
+    architecture, dataset = (str(max(labels[rows])) or None for labels in (table.architecture, table.dataset))
+    return Source(source, architecture, dataset, len(np.unique(table.sha256[rows])))
+
+
+def _labels(table: Table, factor: str, sources: list[Source]) -> list[str]:
+    """Those of the sources that can be named, and any that two background sources share."""
+    rows = (table.kind == "synthetic") & (getattr(table, factor) != "")
+    pairs = set(zip(getattr(table, factor)[rows].tolist(), table.family[rows], strict=True))
+    labels, counts = np.unique([label for label, _ in pairs], return_counts=True)
+    return sorted(
+        {*labels[counts > 1].tolist(), *filter(None, (getattr(source, factor) for source in sources))}
+    )
+
+
+def _options(
+    table: Table, recipe: FactoredRecipe, sources: int, factors: dict[str, list[str]]
+) -> dict[str, Any]:
+    """The network's shape. A probe is left out when the corpus shows only one side of its question."""
+
+    def size(inputs: list[str]) -> int:
+        return sum(table.features[name].shape[1] for name in inputs)
+
+    def answerable(probe: str) -> bool:
+        if probe == "pristine":
+            return "clean" in recipe.conditions and len(recipe.conditions) > 1
+        return (
+            len(np.unique(table.sha256[table.kind == ("nonspeech" if probe == "speech" else "human")]))
+            >= recipe.folds
+        )
+
+    experts = {
+        name: {
+            "inputs": list(expert.inputs),
+            "size": size(expert.inputs),
+            "width": min(expert.width, size(expert.inputs)),
+            "conditions": list(expert.conditions or recipe.conditions),
+            "weight": expert.weight,
+        }
+        for name, expert in recipe.experts.items()
+    }
+    probes = {
+        name: {"inputs": list(p.inputs), "size": size(p.inputs)}
+        for name, p in recipe.probes.items()
+        if answerable(name)
+    }
+    counts = {name: len(labels) for name, labels in factors.items()}
+    return {
+        "experts": experts,
+        "probes": probes,
+        "sources": sources,
+        "factors": counts,
+        "crowd_rank": recipe.crowd_rank,
+    }
+
+
+def _dev_set(
+    network: Factored, table: Table, named: np.ndarray, held_out: list[tuple[Factored, Fold, Tensor]]
+) -> DevSet:
+    """Every clip as a stranger, and those of named sources as held-out clips too. Fits the last gate on the way."""
+    families = np.array([table.family[np.argmax(table.source == name)] for name in named])
+    parts, clues, all_rows, truths = [], [], [], []
+    for partial, fold, embeddings in held_out:
+        rows = np.flatnonzero(fold.strangers | fold.familiar)
+        fitted = np.isin(named, table.source[fold.fitted])
+        own = (table.source[rows, None] == named) & fitted
+        present = own | (fitted & (table.family[rows, None] != families))
+        kept = (fold.strangers[rows] | own.any(1)) & present.any(1)
+        if not kept.any():
+            continue
+        observed = observe_embeddings(partial, embeddings[kept], table.features["quality"][rows[kept]])
+        observed.evidence.logits[~present[kept]] = -np.inf
+        clues.append(
+            partial.synthetic_clues(embeddings[kept], torch.from_numpy(observed.evidence.logits).float())
+        )
+        parts.append(observed)
+        all_rows.append(rows[kept])
+        truths.append(np.where(own.any(1), own.argmax(1), -1)[kept])
+    observed, rows, truth = Observed.join(parts), np.concatenate(all_rows), np.concatenate(truths)
+    if network.detectors:
+        speech, synthetic = table.kind[rows] != "nonspeech", table.kind[rows] == "synthetic"
+        weights = closed_form.balanced(
+            np.char.add(table.source[rows], (truth < 0).astype(str))[speech], synthetic[speech]
+        )
+        fit_synthetic_gate(
+            network.synthetic_gate, torch.cat(clues)[speech], torch.from_numpy(synthetic[speech]), weights
+        )
+        scores = network.synthetic_gate(torch.cat(clues)).detach().double().numpy()
+        observed = replace(observed, evidence=replace(observed.evidence, synthetic=scores))
+    labels = ("source", "kind", "condition", "group", "sha256", "architecture", "dataset")
+    return DevSet(observed, truth, **{name: getattr(table, name)[rows] for name in labels})
+
+
+def _thinned(dev: DevSet, most: int, rng: np.random.Generator) -> DevSet:
+    """A sample small enough to ship: most of it people and strangers, whose tails set the thresholds."""
+    roles = [
+        (dev.kind == "human", 0.42),
+        ((dev.kind == "synthetic") & (dev.truth < 0), 0.42),
+        (dev.truth >= 0, 0.16),
+    ]
+    return dev[
+        np.sort(
+            np.concatenate(
+                [rng.permutation(np.flatnonzero(rows))[: int(most * share)] for rows, share in roles]
+            )
+        )
+    ]

@@ -1,0 +1,88 @@
+"""Features in memory with a label for each window, and folds that hold whole sources out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from trace_cli.corpora.clip import Clip
+from trace_cli.features.extraction import Features
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row for each window of each copy of each clip. A label that is not known is empty."""
+
+    features: dict[str, Tensor]
+    sha256: np.ndarray
+    condition: np.ndarray
+    source: np.ndarray
+    family: np.ndarray  # sources that may be one system, or share their speakers, have one family
+    kind: np.ndarray
+    group: np.ndarray
+    architecture: np.ndarray
+    dataset: np.ndarray
+    shaping: np.ndarray  # whether the row may shape the embedding
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def take(self, rows: np.ndarray) -> dict[str, Tensor]:
+        return {name: values[rows] for name, values in self.features.items()}
+
+    @staticmethod
+    def of(features: Features, clips: Sequence[Clip], may_shape: Callable[[Clip], bool]) -> "Table":
+        """`clips` holds the clip of each request."""
+        families = _families(clips)
+
+        def column(values: Sequence[object]) -> np.ndarray:
+            return np.array(values)[features.owner]
+
+        labels = ("source", "kind", "group", "architecture", "dataset")
+        return Table(
+            features.load(),
+            sha256=column(features.hashes),
+            condition=column([condition for _, condition in features.requests]),
+            family=column([families[clip.source] for clip in clips]),
+            shaping=column([may_shape(clip) for clip in clips]),
+            **{name: column([getattr(clip, name) or "" for clip in clips]) for name in labels},
+        )
+
+
+def _families(clips: Sequence[Clip]) -> dict[str, str]:
+    families = {name: name for clip in clips for name in (clip.source, clip.kin_of) if name}
+    for source, kin in sorted({(clip.source, clip.kin_of) for clip in clips if clip.kin_of}):
+        old, new = families[source], families[kin]
+        families = {name: new if family == old else family for name, family in families.items()}
+    return families
+
+
+@dataclass(frozen=True)
+class Fold:
+    fitted: np.ndarray  # bool [rows]
+    strangers: np.ndarray  # rows of sources and corpora that the fold's fit never sees
+    familiar: np.ndarray  # rows of sources that it does see, from groups that it does not
+
+
+def make_folds(table: Table, count: int, rng: np.random.Generator) -> list[Fold]:
+    """Each family is a stranger in one fold, and each synthetic group is held out in one."""
+    by_family, by_group = np.full(len(table), -1), np.full(len(table), -1)
+    for kind in np.unique(table.kind):
+        rows = table.kind == kind
+        # With too few families to leave one out, speakers or clips stand in for them.
+        by_family[rows] = _deal([table.family[rows], table.group[rows], table.sha256[rows]], count, 3, rng)
+    for source in np.unique(table.source[table.kind == "synthetic"]):
+        rows = table.source == source
+        by_group[rows] = _deal([table.group[rows], table.sha256[rows]], count, count, rng)
+    return [
+        Fold((by_family != i) & (by_group != i), by_family == i, (by_family != i) & (by_group == i))
+        for i in range(count)
+    ]
+
+
+def _deal(choices: list[np.ndarray], count: int, fewest: int, rng: np.random.Generator) -> np.ndarray:
+    """A fold for each row, by the first of the labellings that has `fewest` different values."""
+    labels = next((labels for labels in choices if len(np.unique(labels)) >= fewest), choices[-1])
+    names, index = np.unique(labels, return_inverse=True)
+    return ((rng.permutation(len(names)) + rng.integers(count)) % count)[index]
