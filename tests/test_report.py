@@ -154,7 +154,7 @@ def test_the_page_holds_the_findings(case, report):
         "1 of 3 recordings",
         "runner-up",
         "formant",
-        "200 times more likely from a machine",
+        "a machine is about 200 times more likely",
         "3.7%",
         "Counted on held-out clips.",
         "The file is empty.",

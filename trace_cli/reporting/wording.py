@@ -53,9 +53,9 @@ def strength(log10_lr: float) -> str:
     """A likelihood ratio, to one figure: it is not known any better."""
     ratio = 10 ** min(abs(log10_lr), 9)
     if ratio < 2:
-        return "about as likely from a machine as from a person"
-    sides = "a machine than from a person" if log10_lr > 0 else "a person than from a machine"
-    return f"about {float(f'{ratio:.1g}'):,.0f} times more likely from {sides}"
+        return "a machine is about as likely as a person"
+    likelier, other = ("machine", "person") if log10_lr > 0 else ("person", "machine")
+    return f"a {likelier} is about {float(f'{ratio:.1g}'):,.0f} times more likely than a {other}"
 
 
 def named_sources(verdict: Verdict) -> list[str]:

@@ -34,6 +34,7 @@ function show(everything = false) {
   const cards = shown.map(details).filter(Boolean);
   fill(table.tBodies[0], shown.map(({ row }) => row));
   fill(byId("details"), cards);
+  if (!everything) for (const audio of document.querySelectorAll("audio")) audio.preload = "metadata";
   byId("no-details").hidden = cards.length > 0;
   const count = (number) => number.toLocaleString("en");
   byId("status").textContent =
