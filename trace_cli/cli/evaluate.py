@@ -1,0 +1,141 @@
+"""`tracecli evaluate`."""
+
+import json
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from trace_cli.cli.fitting import CacheOption, NoiseOption, RoomsOption, SkipMissingOption, warn
+from trace_cli.cli.loading import load_model
+from trace_cli.cli.options import DeviceOption, PrecisionOption
+from trace_cli.errors import UsageError
+from trace_cli.reporting.text import printable
+from trace_cli.version import __version__
+
+
+class SplitChoice(StrEnum):
+    train = "train"
+    dev = "dev"
+    eval = "eval"
+    extra = "extra"
+    all = "all"
+
+
+def evaluate(
+    corpora: Annotated[
+        list[Path],
+        typer.Argument(metavar="MANIFEST...", help="CSV manifests, protocol files or corpus folders."),
+    ],
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", help="A bundled model (default, lite) or a folder. Repeat to compare."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    split: Annotated[SplitChoice, typer.Option("--split", help="The clips to score.")] = SplitChoice.eval,
+    conditions: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--condition",
+            help="clean (the default), opus, mp3, aac, telephone, noise, room, denoised, random, or a chain "
+            "such as room+opus. Repeat to compare.",
+        ),
+    ] = None,
+    scorer: Annotated[
+        str | None, typer.Option("--scorer", help="maxlogit, sme, energy or msp. Default: the model's own.")
+    ] = None,
+    details: Annotated[bool, typer.Option("--details", help="When comparing, print every table.")] = False,
+    plots: Annotated[
+        Path | None, typer.Option("--plots", file_okay=False, help="A folder for plots.")
+    ] = None,
+    save_rates: Annotated[
+        Path | None,
+        typer.Option(
+            "--save-rates", file_okay=False, help="Write metrics.json to this model folder, for reports."
+        ),
+    ] = None,
+    noise: NoiseOption = None,
+    rooms: RoomsOption = None,
+    skip_missing: SkipMissingOption = False,
+    cache: CacheOption = None,
+    device: DeviceOption = "auto",
+    precision: PrecisionOption = "auto",
+) -> None:
+    """Measure a model's error rates on labelled clips.
+
+    The model is judged alone: enrolled sources and calibrations play no part.
+
+    \b
+    Examples:
+      tracecli evaluate manifest.csv --model runs/mine --plots plots
+      tracecli evaluate manifest.csv --model runs/a --model runs/b --json
+      tracecli evaluate MLAAD M-AILABS --model runs/mine --condition clean --condition telephone
+    """
+    from trace_cli.corpora.reading import read_corpus
+    from trace_cli.training.backgrounds import degrader_for
+
+    models, conditions = (
+        list(dict.fromkeys(models or ["default"])),
+        list(dict.fromkeys(conditions or ["clean"])),
+    )
+    if save_rates and len(models) > 1:
+        raise UsageError("--save-rates writes the rates of one model. Give --model once.")
+    degrader = degrader_for(corpora, noise, rooms)
+    for condition in conditions:
+        degrader.steps(condition)
+    clips = read_corpus(corpora, None if split == "all" else [split], warn if skip_missing else None)
+    for folder in filter(None, (plots, save_rates)):
+        folder.mkdir(parents=True, exist_ok=True)  # fail now, not after hours of extraction
+
+    from tqdm import tqdm
+
+    from trace_cli.evaluation.channels import ChannelRates
+    from trace_cli.evaluation.protocol import EVALUATION_SCHEMA, evaluate_model
+    from trace_cli.features.extraction import Extractor
+    from trace_cli.tracing.tracer import Tracer
+
+    tracers = [Tracer(load_model(model, device, precision), scorer=scorer) for model in models]
+    results, rates = [], ChannelRates()
+    for number, (model, tracer) in enumerate(zip(models, tracers, strict=True), 1):
+        extractor = Extractor(tracer.model.settings.branches, device, precision, cache, degrader)
+        for condition in conditions:
+            title = printable(f"{model} ({condition})")
+            with tqdm(total=len(clips), desc=title, unit="clip", disable=None, leave=False) as bar:
+                result, outcomes = evaluate_model(tracer, extractor, clips, condition, bar.update)
+            for warning in result["warnings"]:
+                warn(f"{title}: {warning}")
+            results.append({"model": model, **result})
+            rates.add(condition, outcomes)
+            if plots:
+                from trace_cli.evaluation.plots import plot_all
+
+                names = [f"{number}-{Path(model).name}"] * (len(models) > 1) + [condition] * (
+                    len(conditions) > 1
+                )
+                plot_all(
+                    plots.joinpath(*(re.sub(r"[^\w+-]", "-", n) for n in names)), outcomes, tracer, title
+                )
+    if save_rates:
+        rates.save(save_rates, results[0], split)
+    if as_json:
+        run = {"schema": EVALUATION_SCHEMA, "version": __version__, "corpora": list(map(str, corpora))}
+        print(json.dumps({**run, "split": split, "results": results}, indent=1, allow_nan=False))
+    else:
+        _print_tables(results, details)
+
+
+def _print_tables(results: list[dict[str, Any]], details: bool) -> None:
+    from rich.console import Console
+
+    from trace_cli.reporting.evaluation import LEGEND, comparison_tables, detail_tables
+
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = max(console.width, 140)
+    for result in results if details or len(results) == 1 else ():
+        console.print(*detail_tables(result))
+    if len(results) > 1:
+        console.print(*comparison_tables(results, console.width))
+    console.print(LEGEND, markup=False)

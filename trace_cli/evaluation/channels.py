@@ -1,0 +1,58 @@
+"""Error rates for each kind of channel, which a report quotes beside a finding."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trace_cli.evaluation.figures import share
+from trace_cli.evaluation.measures import events
+from trace_cli.evaluation.outcomes import Outcomes
+
+RATES_FORMAT = 1
+_RATES = ("human_false_alarm", "false_clearance", "false_naming")
+
+
+class ChannelRates:
+    """Pools the conditions under which one list of clips was judged, by the channel found in each clip."""
+
+    def __init__(self) -> None:
+        self._conditions: dict[str, list[str]] = defaultdict(list)
+        self._rows: dict[tuple[str, str], list[tuple[np.ndarray, ...]]] = defaultdict(list)
+
+    def add(self, condition: str, outcomes: Outcomes) -> None:
+        rates = events(outcomes)
+        for channel in sorted(set(outcomes.channel.tolist()) - {""}):
+            self._conditions[channel].append(condition)
+            for name in _RATES:
+                among, event = rates[name]
+                clips = np.flatnonzero(among & (outcomes.channel == channel))
+                self._rows[channel, name].append((event[clips], outcomes.source[clips], clips))
+
+    def save(self, folder: Path, result: Mapping[str, Any], split: str) -> None:
+        """`result` is that of any of the conditions."""
+        channels: dict[str, dict[str, Any]] = {
+            c: {"conditions": names} for c, names in self._conditions.items()
+        }
+        for (channel, name), parts in self._rows.items():
+            event, source, clips = map(np.concatenate, zip(*parts, strict=True))
+            if figure := share(event, source, distinct=len(set(clips))):
+                details = {key: figure[key] for key in ("low", "high", "clips")}
+                channels[channel][name] = {"rate": figure["value"], **details}
+        counts = result["clips"]
+        method = (
+            f"Measured on {counts['all']:,} clips (split: {split}) with the {result['scorer']} scorer and no "
+            "enrolled sources, grouped by the channel found in each clip and pooled over conditions. "
+            "Each 95% interval spans a bootstrap over sources and an exact binomial interval."
+        )
+        if counts["fitted_on"]:
+            method += (
+                f" {counts['fitted_on']:,} of the clips helped to fit the model, so the rates are too low."
+            )
+        stored = {"format": RATES_FORMAT, "scorer": result["scorer"], "channels": channels, "method": method}
+        partial = folder / "metrics.json.partial"
+        partial.write_text(json.dumps(stored, indent=1) + "\n")
+        partial.replace(folder / "metrics.json")

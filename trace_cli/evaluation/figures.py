@@ -1,0 +1,74 @@
+"""A measured figure: per clip and with sources weighted equally, each with a 95% interval."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from trace_cli import metrics
+
+Figure = dict[str, Any] | None  # None where there are no clips to measure it on
+
+
+def share(event: np.ndarray, source: np.ndarray, distinct: int | None = None) -> Figure:
+    """The rate of an event. `distinct` counts the clips, where each has several rows."""
+    if not len(event):
+        return None
+    names, codes, counts = np.unique(source, return_inverse=True, return_counts=True)
+    rates = np.bincount(codes, event) / counts
+    clips = distinct or len(event)
+
+    def estimate(weights: np.ndarray) -> dict[str, float]:
+        value = float(metrics.accuracy(rates, weights))
+        drawn = metrics.bootstrap(lambda times: metrics.accuracy(rates, times * weights), names)
+        low, high = _widened(drawn, value, _effective_size((weights / counts)[codes]) * clips / len(event))
+        return {"value": value, "low": low, "high": high}
+
+    balanced = estimate(np.ones(len(names)))
+    return {**estimate(counts), "balanced": balanced, "clips": clips, "sources": len(names)}
+
+
+def contrast(
+    metric: Callable[[np.ndarray], Any], source: np.ndarray, positive: np.ndarray, is_rate: bool = True
+) -> Figure:
+    """A metric of two classes, as a function of clip weights. Each class's sources are redrawn apart.
+
+    `is_rate` says that it is the share of negatives accepted at some threshold.
+    """
+    sizes = [len(np.unique(source[side])) for side in (positive, ~positive)]
+    if not min(sizes):
+        return None
+
+    def estimate(weights: np.ndarray) -> dict[str, float | None]:
+        value = float(metric(weights))
+        if min(sizes) == 1:
+            return {"value": value, "low": None, "high": None}
+        drawn = metrics.bootstrap(lambda times: metric(times * weights), source, positive)
+        low, high = _widened(drawn, value, _effective_size(weights[~positive])) if is_rate else drawn
+        return {"value": value, "low": low, "high": high}
+
+    per_clip, balanced = estimate(np.ones(len(source))), estimate(metrics.equal_weights(source))
+    return {**per_clip, "balanced": balanced, "clips": len(source), "sources": sum(sizes)}
+
+
+def mean_of_sources(values: np.ndarray, less: np.ndarray | None = None) -> Figure:
+    """The mean of a value for each source, NaN ones left out; or its lead over the mean of `less`."""
+    sides = [side[~np.isnan(side)] for side in (values, less) if side is not None]
+    if not (fewest := min(map(len, sides))):
+        return None
+    terms = np.concatenate([sign * side / len(side) for sign, side in zip((1, -1), sides, strict=False)])
+    numbers = np.arange(len(terms))
+    drawn = metrics.bootstrap(lambda times: times @ terms, numbers, numbers < len(sides[0]))
+    low, high = drawn if fewest > 1 else (None, None)
+    return {"value": float(terms.sum()), "low": low, "high": high, "sources": len(terms)}
+
+
+def _widened(drawn: tuple[float, float], rate: float, trials: float) -> tuple[float, float]:
+    """Takes in the binomial interval: where no error happened to be seen, a bootstrap claims certainty."""
+    low, high = metrics.binomial_interval(min(rate, 1) * trials, trials)
+    return min(drawn[0], low), max(drawn[1], high)
+
+
+def _effective_size(weights: np.ndarray) -> float:
+    """Kish's number of equally weighted clips that would be as precise."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
