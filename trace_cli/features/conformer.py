@@ -1,13 +1,14 @@
 """The blocks of a w2v-BERT layer, on folded weights. Each returns what it adds to the residual stream."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from trace_cli.features.dense import FloatDense, Int8Dense
+from trace_cli.features.dense import Dense, FloatDense, Int8Dense
 from trace_cli.features.folding import HEAD_SIZE, Tensors
+from trace_cli.features.ranges import RANGES
 
 LEFT, RIGHT = 64, 8  # attention tells distances apart up to these many frames
 _PADDING = LEFT + RIGHT + 1  # the row of the distance table that stands for a padded key
@@ -32,31 +33,34 @@ def by_batch(x: Tensor, batches: Sequence[Batch]) -> Iterator[Tensor]:
     return (part.unflatten(0, batch.shape) for part, batch in zip(parts, batches, strict=True))
 
 
-def _dense(tensors: Tensors, name: str, after_swish: bool = False) -> Callable[[Tensor], Tensor]:
+def _dense(tensors: Tensors, layer: int, name: str, result: torch.dtype = torch.float32) -> Dense:
     weight, bias = tensors[f"{name}.weight"], tensors[f"{name}.bias"]
     if weight.dtype == torch.int8:
-        return Int8Dense(weight, tensors[f"{name}.step"], bias, after_swish)
+        return Int8Dense(weight, tensors[f"{name}.step"], bias, *RANGES[name][layer], result)
     return FloatDense(weight, bias)
 
 
 class FeedForward:
-    def __init__(self, tensors: Tensors, name: str) -> None:
-        self._in = _dense(tensors, f"{name}.in")
-        self._out = _dense(tensors, f"{name}.out", after_swish=True)
+    def __init__(self, tensors: Tensors, layer: int, name: str) -> None:
+        self._in = _dense(tensors, layer, f"{name}.in")
+        self._out = _dense(tensors, layer, f"{name}.out")
 
     def __call__(self, x: Tensor, batches: Sequence[Batch]) -> Tensor:
-        return self._out(functional.silu(self._in(x), inplace=True))
+        return self._out(self._in.swish_for(self._out, x))
 
 
 class Attention:
     """Overwrites its input."""
 
-    def __init__(self, tensors: Tensors, dtype: torch.dtype) -> None:
-        self._in, self._out = _dense(tensors, "attention.in"), _dense(tensors, "attention.out")
+    def __init__(self, tensors: Tensors, layer: int, dtype: torch.dtype) -> None:
+        self._in, self._out = (
+            _dense(tensors, layer, "attention.in", dtype),
+            _dense(tensors, layer, "attention.out"),
+        )
         table = functional.pad(tensors["attention.distances"], (0, 0, 0, _TABLE_ROWS - _PADDING)).to(dtype)
         mask = table.new_zeros(_TABLE_ROWS)
         mask[_PADDING] = -torch.inf
-        self._by_distance, self._dtype = FloatDense(table, mask), dtype
+        self._by_distance = FloatDense(table, mask)
 
     def __call__(self, x: Tensor, batches: Sequence[Batch]) -> Tensor:
         parts = zip(by_batch(self._in(x), batches), by_batch(x, batches), batches, strict=True)
@@ -67,10 +71,9 @@ class Attention:
 
     def _attend(self, heads: Tensor, batch: Batch) -> Tensor:
         """Queries, keys and values [3, B, heads, T, 64] -> [B, heads, T, 64]."""
-        query, key, value = heads.to(self._dtype, memory_format=torch.contiguous_format)
-        bias = self._by_distance(query.contiguous())
-        bias = bias.gather(3, batch.table_rows.expand(-1, query.shape[1], -1, -1))
-        if query.is_cpu and self._dtype == torch.bfloat16:  # twice as fast as the fused kernel
+        query, key, value = heads.contiguous()
+        bias = self._by_distance(query).gather(3, batch.table_rows.expand(-1, query.shape[1], -1, -1))
+        if query.is_cpu and query.dtype == torch.bfloat16:  # twice as fast as the fused kernel
             scores = bias.flatten(0, 1).baddbmm_(query.flatten(0, 1), key.flatten(0, 1).mT)
             return scores.view_as(bias).softmax(3) @ value
         return functional.scaled_dot_product_attention(query, key, value, bias, scale=1.0)
@@ -79,8 +82,8 @@ class Attention:
 class Convolution:
     """Overwrites its input. Causal, so padding at the end never reaches a real frame."""
 
-    def __init__(self, tensors: Tensors) -> None:
-        self._in, self._out = _dense(tensors, "conv.in"), _dense(tensors, "conv.out", after_swish=True)
+    def __init__(self, tensors: Tensors, layer: int) -> None:
+        self._in, self._out = _dense(tensors, layer, "conv.in"), _dense(tensors, layer, "conv.out")
         self._kernel = tensors["conv.kernel"].unsqueeze(2)
         self._norm = tensors["conv.norm.weight"], tensors["conv.norm.bias"]
 

@@ -1,12 +1,13 @@
 """Dense layers, y = xWᵀ + b: in a float format, or in 8-bit integers."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 # Added to a float32 of modest size, this rounds it and leaves the integer in the lowest bits.
 _ROUNDER = 1.5 * 2**23
-_LOWEST_SWISH = -0.2785
 
 
 class FloatDense:
@@ -16,6 +17,9 @@ class FloatDense:
     def __call__(self, x: Tensor) -> Tensor:
         return functional.linear(x, self._weight, self._bias)
 
+    def swish_for(self, following: "Dense", x: Tensor) -> Tensor:
+        return functional.silu(self(x), inplace=True)
+
 
 def quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
     """int8 weights, and the step of each output channel."""
@@ -24,25 +28,33 @@ def quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Int8Dense:
-    """Each row of x (float32, [rows, inputs]) is rounded on a scale of its own, so no row affects another.
+    """Inputs (float32, overwritten) are rounded to bytes over a fixed range, so no frame affects another."""
 
-    x is overwritten. After a swish it is never far below zero, so most byte values go to positive inputs.
-    """
-
-    def __init__(self, weight: Tensor, step: Tensor, bias: Tensor, after_swish: bool = False) -> None:
-        self._weight = torch.ops.onednn.qlinear_prepack(weight, None)
-        self._step, self._bias, self._after_swish = step, bias, after_swish
-        self._zero = 32 if after_swish else 128  # the byte that stands for 0
-        self._weight_zeros = torch.zeros(len(step), dtype=torch.int64)
-        self._offset = torch.tensor(_ROUNDER + self._zero)
+    def __init__(
+        self, weight: Tensor, steps: Tensor, bias: Tensor, low: float, high: float, result: torch.dtype
+    ) -> None:
+        zeros = torch.zeros(len(steps), dtype=torch.int64)
+        self._weights = torch.ops.onednn.qlinear_prepack(weight, None), steps, zeros, bias
+        self._step = (high - low) / 255
+        self._zero = math.ceil(-low / self._step)  # the byte that stands for 0
+        self._offset, self._result = torch.tensor(_ROUNDER + self._zero), result
 
     def __call__(self, x: Tensor) -> Tensor:
-        lowest = _LOWEST_SWISH if self._after_swish else x.amin(1, keepdim=True).clamp_max_(-1e-9)
-        step = x.amax(1, keepdim=True).div_(255 - self._zero).clamp_min_(lowest / -self._zero)
+        return self._product(x, 1.0, 0, self._result, "none")
+
+    def swish_for(self, following: "Dense", x: Tensor) -> Tensor:
+        """swish(y), leaving the kernel as the bytes that the following layer reads."""
+        assert isinstance(following, Int8Dense)
+        return self._product(x, following._step, following._zero, torch.uint8, "swish")
+
+    def _product(self, x: Tensor, step: float, zero: int, dtype: torch.dtype, activation: str) -> Tensor:
         # Unsigned: given signed bytes, oneDNN may fall back to a kernel thousands of times slower.
-        rounded = torch.addcmul(self._offset, x, step.reciprocal(), out=x).view(torch.int32).to(torch.uint8)
-        y = torch.ops.onednn.qlinear_pointwise.default(
-            rounded, 1.0, self._zero, self._weight, self._step, self._weight_zeros,
-            None, 1.0, 0, torch.float32, "none", [], "",
-        )  # fmt: skip
-        return torch.addcmul(self._bias, y, step, out=y)
+        if x.dtype != torch.uint8:
+            torch.add(self._offset, x, alpha=1 / self._step, out=x).clamp_(_ROUNDER, _ROUNDER + 255)
+            x = x.view(torch.int32).to(torch.uint8)
+        return torch.ops.onednn.qlinear_pointwise.default(
+            x, self._step, self._zero, *self._weights, step, zero, dtype, activation, [], ""
+        )
+
+
+Dense = FloatDense | Int8Dense

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from trace_cli.errors import UsageError
 from trace_cli.features.conformer import Attention, Batch, Convolution, FeedForward, by_batch
-from trace_cli.features.filterbank import SHORTEST, FilterBank, count_frames, samples_for
+from trace_cli.features.filterbank import BANDS, SHORTEST, FilterBank, count_frames, samples_for
 from trace_cli.features.hardware import FLOAT_TYPES, choose_precision, native_precisions
 from trace_cli.features.prepared import load_prepared
 
@@ -47,19 +47,25 @@ class W2vBert:
         if self.precision == "int8" and "bf16" in native_precisions(device):
             attention_type = torch.bfloat16
 
+        # Freeing one large block raises glibc's thresholds, so that it keeps our buffers between passes
+        # instead of faulting them in again.
+        torch.empty(30 << 20, dtype=torch.uint8)
+        # On a CPU, layer norm is twice as fast with affine terms as without.
+        ones = torch.ones(WIDTH, dtype=self._dtype, device=device)
+        self._identity = ones, ones * 0
         self._filter_bank = FilterBank(device)
         self._blocks: list[Callable[[Tensor, Sequence[Batch]], Tensor]] = []
         self._layer_norms = []
         parts = load_prepared(layers_for(taps), self.precision, device)
         self._projection = next(parts)
-        for layer in parts:
+        for layer, tensors in enumerate(parts):
             self._blocks += [
-                FeedForward(layer, "ffn1"),
-                Attention(layer, attention_type),
-                Convolution(layer),
-                FeedForward(layer, "ffn2"),
+                FeedForward(tensors, layer, "ffn1"),
+                Attention(tensors, layer, attention_type),
+                Convolution(tensors, layer),
+                FeedForward(tensors, layer, "ffn2"),
             ]
-            self._layer_norms.append((layer["norm.weight"], layer["norm.bias"]))
+            self._layer_norms.append((tensors["norm.weight"], tensors["norm.bias"]))
         del self._blocks[max(self._taps) + 1 :]
 
     @torch.no_grad()
@@ -78,21 +84,24 @@ class W2vBert:
         """One pass through the layers. Each group of windows is padded to its longest, and masked."""
         inputs, batches = zip(*map(self._project, groups), strict=True)
         x = torch.cat(inputs)
-        pooled, normalised = {}, _normalise(x)
+        pooled, normalised = {}, self._normalise(x)
         for index, block in enumerate(self._blocks):
             x += block(normalised, batches)
             layer, point = divmod(index, len(POINTS))
             if POINTS[point] == "out":
                 x = functional.layer_norm(x, (WIDTH,), *self._layer_norms[layer])
-            normalised = _normalise(x)
+            normalised = self._normalise(x)
             if index in self._taps:
                 frames = by_batch(x if POINTS[point] == "out" else normalised, batches)
                 pooled[index] = torch.cat(list(map(self._pool, frames, batches)))
         return torch.cat([pooled[index] for index in self._taps], 1)
 
+    def _normalise(self, x: Tensor) -> Tensor:
+        return functional.layer_norm(x, (WIDTH,), *self._identity)
+
     def _project(self, windows: Sequence[np.ndarray]) -> tuple[Tensor, Batch]:
         samples, counts = self._pad(windows)
-        x = _normalise(self._filter_bank(samples, counts))
+        x = functional.layer_norm(self._filter_bank(samples, counts), (2 * BANDS,))
         x = functional.linear(x, self._projection["weight"], self._projection["bias"])
         return x.flatten(0, 1).to(self._dtype), Batch(counts // 2, x.shape[1])
 
@@ -113,10 +122,6 @@ class W2vBert:
         if "std" in self._statistics:
             values["std"] = (batch.shares @ (x - values["mean"]).square_()).sqrt_()
         return torch.cat([values[name] for name in self._statistics], 2).squeeze(1)
-
-
-def _normalise(x: Tensor) -> Tensor:
-    return functional.layer_norm(x, x.shape[-1:])
 
 
 def layers_for(taps: Sequence[str]) -> int:
