@@ -29,7 +29,9 @@ def build_mlaad(folder, corpus=None, clips=6):
 
     def place(path, source, number):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes((corpus / "audio" / source / f"{number:03}.flac").read_bytes() if corpus else b"")
+        path.write_bytes(
+            sorted((corpus / "audio" / source).iterdir())[number].read_bytes() if corpus else b""
+        )
 
     originals = [
         f"en_US/by_book/female/reader{n % 6}/book/wavs/book_f{n:06}.wav" for n in range(3 * clips + 1)

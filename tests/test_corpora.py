@@ -100,6 +100,9 @@ def test_folders_named_after_splits_are_obeyed(tmp_path):
         write(tmp_path / name)
     found = {(clip.source, clip.split) for clip in read_corpus([tmp_path])}
     assert found == {("a", "train"), ("a", "eval"), ("b", "eval")}
+    write(tmp_path / "c/1.wav")
+    with pytest.raises(TraceError, match="outside the split folders"):
+        read_corpus([tmp_path])
 
 
 def test_leaks_between_splits_are_named():

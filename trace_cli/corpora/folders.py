@@ -5,6 +5,7 @@ from pathlib import Path
 from trace_cli.audio.finding import Found, find_recordings
 from trace_cli.corpora.clip import SPLIT_NAMES, Clip, Split, kind_by_name
 from trace_cli.corpora.splitting import split_automatically
+from trace_cli.errors import TraceError
 
 AUGMENTATION_FOLDERS = ("noise", "rir")
 
@@ -14,9 +15,12 @@ def read_folders(path: Path) -> list[Clip] | None:
     if not path.is_dir():
         return None
     folders = _subfolders(path)
-    if all(folder.name.lower() in SPLIT_NAMES for folder in folders):
-        return [clip for folder in folders for clip in _clips(folder, SPLIT_NAMES[folder.name.lower()])]
-    return split_automatically(_clips(path, "train"), path)
+    splits = {folder: SPLIT_NAMES[name] for folder in folders if (name := folder.name.lower()) in SPLIT_NAMES}
+    if not splits:
+        return split_automatically(_clips(path, "train"), path)
+    if strays := [folder for folder in folders if folder not in splits and audio_files(folder)]:
+        raise TraceError(f"{strays[0]} holds audio outside the split folders. Move it into one of them.")
+    return [clip for folder, split in splits.items() for clip in _clips(folder, split)]
 
 
 def _clips(root: Path, split: Split) -> list[Clip]:

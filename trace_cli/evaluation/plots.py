@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from sklearn.decomposition import PCA
+from sklearn.manifold import TSNE
 
 from trace_cli.evaluation.curves import drawing, plot_det, plot_scores
 from trace_cli.evaluation.measures import standings
@@ -14,7 +14,7 @@ from trace_cli.reporting.text import printable
 from trace_cli.tracing.tracer import Tracer
 
 _LABELS_SHOWN = 10
-_POINTS_SHOWN = 3000
+_POINTS_SHOWN = 1500
 
 
 def plot_all(folder: Path, o: Outcomes, tracer: Tracer, title: str) -> None:
@@ -69,16 +69,19 @@ def _gate(path: Path, o: Outcomes, title: str) -> None:
 
 
 def _factors(path: Path, o: Outcomes, title: str) -> None:
-    """A factor's scores are a clip's coordinates along that factor's prototypes."""
+    """A factor's scores are a clip's coordinates along that factor's prototypes.
+
+    The prototypes are close to orthogonal, so a linear projection would show only two of them.
+    """
     rows = np.random.default_rng(0).permutation(np.flatnonzero(o.synthetic & o.scored))[:_POINTS_SHOWN]
-    caption = f"{title}\ncircles: known sources; crosses: unknown ones"
+    layout = TSNE(perplexity=min(30, len(rows) / 3), max_iter=400, init="random", random_state=0)
+    caption = f"{title}\nt-SNE; circles: known sources; crosses: unknown ones"
     with drawing(path, caption, (6.5 * len(o.factor_scores), 5)) as figure:
         panels = figure.subplots(1, len(o.factor_scores), squeeze=False)[0]
         for axes, (name, scores) in zip(panels, o.factor_scores.items(), strict=True):
             factor = o.factors[name]
-            padded = np.pad(scores[rows], ((0, 0), (0, 1)))  # a factor may have a single label
             labels = np.where(factor.seen[rows], factor.truth[rows], "")
-            _scatter(axes, PCA(2, random_state=0).fit_transform(padded), labels, o.known[rows])
+            _scatter(axes, layout.fit_transform(scores[rows]), labels, o.known[rows])
             axes.set(title=name, xticks=[], yticks=[])
 
 

@@ -39,6 +39,8 @@ def evaluate_model(
             f"{fitted:,} of {len(clips):,} clips were used to fit or calibrate this model, so its figures "
             "are too good. Evaluate on clips that it has never seen."
         )
+    if tracer.model.assumes_synthetic and outcomes.human.any():
+        warnings.append("This model assumes synthetic input, so it calls every person synthetic.")
     if lost:
         warnings.append(f"{len(lost):,} clip(s) gave no speech, and count against the model: {some(lost)}.")
     result = {

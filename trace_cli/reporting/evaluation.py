@@ -116,4 +116,4 @@ def _cell(key: str, figure: Result | float | str | None) -> str:
     if not isinstance(figure, Mapping):
         return "-" if figure is None else str(figure)
     value, low, high = (_cell(key, figure[part]) for part in ("value", "low", "high"))
-    return value if figure["low"] is None else f"{value} [{low}, {high}]"
+    return value if figure["low"] is None else f"{value} [{low},{high}]"
