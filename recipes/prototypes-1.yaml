@@ -9,11 +9,11 @@ size: 128
 prototype_weight: 0  # lambda
 
 epochs: 25
-min_steps_per_epoch: 100  # MLAAD has about 350
+min_steps_per_epoch: 200  # MLAAD has about 350
 batch_size: 32
-learning_rate: 1.0e-3
+learning_rate: 3.0e-3
 
-width: 32
-stride: [2, 4]
-crop_frames: 96
+width: 16  # thin enough for a CPU; the usual ResNet18 has 64
+stride: [1, 4]
+crop_frames: 64
 trim_chance: 0.5

@@ -27,9 +27,9 @@ class PrototypesRecipe(LoopRecipe):
     prototype_weight: float = Field(0, ge=0)  # λ
     margin: float = Field(0.2, ge=0, lt=1.5)  # ArcFace's, in radians
     scale: float = Field(30, gt=0)
-    width: int = Field(32, ge=1, le=256)
-    stride: tuple[PositiveInt, PositiveInt] = (2, 4)
-    crop_frames: int = Field(96, ge=8, le=FRAMES)
+    width: int = Field(16, ge=1, le=256)
+    stride: tuple[PositiveInt, PositiveInt] = (1, 4)
+    crop_frames: int = Field(64, ge=8, le=FRAMES)
     trim_chance: float = Field(0.5, ge=0, le=1)
 
     @model_validator(mode="after")
