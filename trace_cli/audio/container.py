@@ -73,6 +73,7 @@ def open_container(file: BinaryIO, raw_rate: int | None = None) -> Iterator[Inpu
         head = _read_exactly(file, 12)
         if not head:
             raise AudioError("empty_file", "The file is empty.")
+        is_wav = head[8:] == b"WAVE"
         if head[:4] == b"RIFF" and riff_length(head) is None:
             options["ignore_length"] = "1"
         if file.seekable():
@@ -85,6 +86,9 @@ def open_container(file: BinaryIO, raw_rate: int | None = None) -> Iterator[Inpu
         if not file.seekable():
             # Probing must be over before the first window is due.
             options |= {"analyzeduration": "2000000", "max_probe_packets": "8"}
+        if is_wav:
+            # Looking for a compressed stream disguised as PCM would take longer than decoding a short file.
+            options["max_probe_packets"] = "4"
         if raw_rate:
             check_limits(raw_rate, 1)
             options["sample_rate"] = str(raw_rate)

@@ -38,10 +38,12 @@ def frame_samples(frame: av.AudioFrame) -> Samples:
     """[time, channels], with full scale at 1."""
     data = frame.to_ndarray()
     data = data.T if frame.format.is_planar else data.reshape(frame.samples, -1)
+    samples = np.empty(data.shape, np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for channel in range(data.shape[1]):  # ten times as fast as numpy's own transposing copy
+            samples[:, channel] = data[:, channel]
     if data.dtype.kind == "f":
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.ascontiguousarray(data, np.float32)
-    samples = data.astype(np.float32, order="C")
+        return samples
     samples *= 2.0 ** (1 - frame.format.bits)
     return samples - 1 if data.dtype.kind == "u" else samples
 
