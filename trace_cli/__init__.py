@@ -1,1 +1,57 @@
-"""Forensic tracing of synthetic speech."""
+"""Forensic tracing of synthetic speech. Names are imported when first used, since some bring in torch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from trace_cli.version import __version__
+
+if TYPE_CHECKING:
+    from trace_cli.errors import TraceError, UsageError
+    from trace_cli.scanning.scanner import Scanner, scan
+    from trace_cli.tracing.calibration import calibrate
+    from trace_cli.tracing.clustering import cluster
+    from trace_cli.tracing.comparison import compare
+    from trace_cli.tracing.enrolment import enroll
+    from trace_cli.tracing.thresholds import Targets
+    from trace_cli.verdict import Chunk, Verdict, read_verdicts, to_dict, to_json
+
+__all__ = [
+    "Chunk",
+    "Scanner",
+    "Targets",
+    "TraceError",
+    "UsageError",
+    "Verdict",
+    "__version__",
+    "calibrate",
+    "cluster",
+    "compare",
+    "enroll",
+    "read_verdicts",
+    "scan",
+    "to_dict",
+    "to_json",
+]
+
+_HOMES = {
+    "errors": ("TraceError", "UsageError"),
+    "scanning.scanner": ("Scanner", "scan"),
+    "tracing.calibration": ("calibrate",),
+    "tracing.clustering": ("cluster",),
+    "tracing.comparison": ("compare",),
+    "tracing.enrolment": ("enroll",),
+    "tracing.thresholds": ("Targets",),
+    "verdict": ("Chunk", "Verdict", "read_verdicts", "to_dict", "to_json"),
+}
+
+if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

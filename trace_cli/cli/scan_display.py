@@ -1,0 +1,103 @@
+"""What `tracecli scan` shows while it runs: JSON lines or a table, messages, and a progress bar."""
+
+import sys
+import threading
+import time
+from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
+from typing import Any
+
+from rich.console import Console
+from tqdm import tqdm
+
+from trace_cli.cli.telling import tell
+from trace_cli.reporting.terminal import Summary, VerdictTable
+from trace_cli.scanning.events import BEHIND_SECONDS, Advance, Event, Ready
+from trace_cli.scanning.jobs import plan_jobs
+from trace_cli.verdict import Chunk, Record, to_json
+
+_MEASURED_PATHS = 200
+_MOST_ERRORS_TOLD = 20
+
+
+class Display:
+    def __init__(self, paths: list[str], as_json: bool, live: bool) -> None:
+        self._paths, self._as_json, self._live = paths, as_json, live
+        self._console = Console(soft_wrap=True) if sys.stdout.isatty() and not as_json else None
+        self._table: VerdictTable | None = None
+        self._bar: Any = None
+        self._behind = False
+        self._began = time.monotonic()
+        self.summary = Summary()
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, Advance):
+            if self._bar is not None:
+                self._bar.update(event.size)
+        elif isinstance(event, Ready):
+            self._begin(event)
+        elif isinstance(event, Chunk):
+            self._record(event)
+            self._pace(event.behind_seconds)
+        elif event.verdict is None:
+            self.summary.skipped += 1
+        else:
+            self.summary.add(verdict := event.verdict, event.reused)
+            self._record(verdict)
+            if (
+                verdict.verdict == "error"
+                and not self._console
+                and self.summary.verdicts["error"] <= _MOST_ERRORS_TOLD
+            ):
+                with self._bar_hidden():
+                    tell(f"Error: {verdict.path}: {verdict.message}")
+
+    def summarise(self) -> None:
+        for line in self.summary.lines(time.monotonic() - self._began):
+            tell(line)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def _begin(self, ready: Ready) -> None:
+        tracing, tracer, setup = ready.tracing, ready.tracing.tracer, ready.provenance
+        tell(
+            f"Model {setup.model} on {setup.device} ({setup.precision}), scorer {tracer.scorer}, "
+            f"library {tracing.library_path} ({len(tracer.enrolled.sources)} enrolled)."
+        )
+        for warning in tracing.warnings:
+            tell(f"Warning: {warning}")
+        if sys.stderr.isatty() and not self._live:
+            self._bar = tqdm(unit="B", unit_scale=True, smoothing=0.05, leave=False, dynamic_ncols=True)
+            threading.Thread(target=self._measure, daemon=True).start()
+
+    def _measure(self) -> None:
+        """Walking a million files takes a while, and the scan need not wait for it."""
+        self._bar.total = sum(job.size for job in plan_jobs(self._paths))
+
+    def _record(self, record: Record) -> None:
+        if self._as_json:
+            with self._bar_hidden() if sys.stdout.isatty() else nullcontext():
+                print(to_json(record), flush=True)
+        elif self._console:
+            with self._bar_hidden():
+                if self._table is None:
+                    first = islice(plan_jobs(self._paths), _MEASURED_PATHS)
+                    self._table = VerdictTable(
+                        self._console.width, (job.path for job in first if not job.skipped)
+                    )
+                    self._console.print(self._table.header())
+                for row in self._table.rows(record):
+                    self._console.print(row)
+
+    def _pace(self, behind: float) -> None:
+        if not self._behind and behind > BEHIND_SECONDS:
+            self._behind = True
+            tell(f"Warning: {behind:.0f} s behind the stream. No audio is skipped; --model lite is faster.")
+        elif self._behind and behind < 1:
+            self._behind = False
+            tell("Caught up with the stream.")
+
+    def _bar_hidden(self) -> AbstractContextManager[object]:
+        return nullcontext() if self._bar is None else tqdm.external_write_mode()

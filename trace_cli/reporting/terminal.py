@@ -1,0 +1,126 @@
+"""Verdicts as a table on a terminal, row by row as they come, and their summary."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from rich.cells import cell_len, set_cell_size
+from rich.text import Text
+
+from trace_cli.reporting.text import printable
+from trace_cli.verdict import Chunk, Outcome, Record, Segment, Verdict
+
+_STYLES: dict[Outcome, str] = {
+    "known_source": "red",
+    "unknown_source": "red",
+    "resynthesised": "red",
+    "mixed": "red",
+    "human": "green",
+    "inconclusive": "yellow",
+    "no_speech": "dim",
+    "error": "magenta",
+}
+_VERDICT_WIDTH = max(map(len, _STYLES))
+_MOST_SEGMENTS = 8
+
+
+class VerdictTable:
+    """Columns are fixed beforehand, so that no row has to be kept."""
+
+    def __init__(self, width: int, paths: Iterable[str]) -> None:
+        longest_path = max((cell_len(printable(path)) for path in paths), default=0)
+        self._path_width = max(11, min(longest_path, width * 2 // 5))
+
+    def header(self) -> Text:
+        return self._row("file", Text("verdict"), "log10 LR", "details", style="bold")
+
+    def rows(self, record: Record) -> list[Text]:
+        name = _span(record) if isinstance(record, Chunk) else record.path
+        ratio = record.synthetic.log10_lr if record.synthetic else None
+        rows = [self._row(name, _outcome(record.verdict), _signed(ratio), _details(record))]
+        if isinstance(record, Verdict):
+            parts = record.segments if record.verdict == "mixed" else []
+            if len(parts) > _MOST_SEGMENTS:
+                parts = [part for part in parts if part.verdict not in ("human", "inconclusive")]
+            for part in parts[:_MOST_SEGMENTS]:
+                rows.append(
+                    self._row(
+                        f"  {_span(part)}", _outcome(part.verdict), _signed(part.log10_lr), part.source or ""
+                    )
+                )
+            if len(parts) > _MOST_SEGMENTS:
+                rows.append(Text(f"  and {len(parts) - _MOST_SEGMENTS} more synthetic segments", "dim"))
+            rows += [Text(f"  {printable(warning)}", "yellow") for warning in record.warnings]
+        return rows
+
+    def _row(self, name: str, verdict: Text, ratio: str, details: str, style: str = "") -> Text:
+        name = printable(name)
+        if cell_len(name) > self._path_width:  # the end of a path tells files apart
+            name = "…" + set_cell_size(name[::-1], self._path_width - 1)[::-1]
+        verdict.align("left", _VERDICT_WIDTH)
+        cells = (set_cell_size(name, self._path_width), "  ", verdict, f"  {ratio:>8}  ", printable(details))
+        return Text.assemble(*cells, style=style)
+
+
+@dataclass
+class Summary:
+    verdicts: Counter[Outcome] = field(default_factory=Counter)
+    sources: Counter[str] = field(default_factory=Counter)
+    seconds: float = 0.0
+    reused: int = 0
+    skipped: int = 0
+
+    def add(self, verdict: Verdict, reused: bool) -> None:
+        self.verdicts[verdict.verdict] += 1
+        self.sources.update([verdict.source] if verdict.source else [])
+        self.seconds += verdict.audio.seconds if verdict.audio else 0.0
+        self.reused += reused
+
+    def lines(self, elapsed: float) -> list[str]:
+        total = self.verdicts.total()
+        counts = ", ".join(f"{self.verdicts[name]} {name}" for name in _STYLES if self.verdicts[name])
+        lines = [
+            f"{_many(total, 'recording')} ({_clock(self.seconds)} of audio) in {elapsed:.1f} s: {counts}."
+        ] * bool(total)
+        if self.sources:
+            named = ", ".join(f"{name} ({count})" for name, count in self.sources.most_common(8))
+            lines.append(f"Sources: {named}{', …' if len(self.sources) > 8 else '.'}")
+        if self.reused:
+            lines.append(f"Reused {_many(self.reused, 'record')} of an earlier scan.")
+        if self.skipped:
+            lines.append(f"Skipped {_many(self.skipped, 'path')} with no audio.")
+        return lines
+
+
+def _details(record: Record) -> str:
+    if record.verdict == "resynthesised":
+        return f"{record.source}; the voice and words may be a person's"
+    if record.verdict in ("known_source", "unknown_source"):
+        factors = ", ".join(
+            f"{name} {factor.label}" for name, factor in record.factors.items() if factor.label
+        )
+        return f"{record.source} ({factors})" if record.source and factors else record.source or factors
+    if record.verdict == "inconclusive" and record.reason:
+        return record.reason.replace("_", " ")
+    return record.message or ""
+
+
+def _outcome(verdict: Outcome) -> Text:
+    return Text(verdict, _STYLES[verdict])
+
+
+def _signed(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:+.1f}"
+
+
+def _span(part: Segment | Chunk) -> str:
+    return f"{_clock(part.start)}–{_clock(part.end)}" + (f" track {part.track}" if part.track else "")
+
+
+def _clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

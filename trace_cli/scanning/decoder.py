@@ -1,0 +1,172 @@
+"""The scan's side of one decoding process."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from trace_cli.audio.info import AudioInfo, Track
+from trace_cli.audio.windows import Window
+from trace_cli.errors import TraceError
+from trace_cli.scanning.jobs import STANDARD_INPUT, Job
+from trace_cli.verdict import Reason
+
+PATIENCE_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A window of a job. It completes `share` of the file, and could first be judged at `due`."""
+
+    job: Job
+    window: Window
+    sha256: str | None
+    share: float
+    due: float
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The last word on a job: what was decoded, or an error's reason, or that there was nothing to do."""
+
+    job: Job
+    sha256: str | None = None
+    info: AudioInfo | None = None
+    reason: Reason | None = None
+    message: str | None = None
+    skipped: str | None = None
+    unchanged: bool = False
+
+
+class Decoder:
+    """A plain subprocess: `multiprocessing` would import the caller's script again, or fork its threads."""
+
+    def __init__(self) -> None:
+        search = os.pathsep.join(dict.fromkeys([*filter(None, sys.path), str(Path(__file__).parents[2])]))
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "trace_cli.scanning.worker", str(os.getpid())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, "PYTHONPATH": search, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            process_group=0,  # Ctrl-C is for the scan to handle
+        )
+        assert self._process.stdin and self._process.stdout
+        self._requests: IO[bytes] = self._process.stdin
+        self._replies: IO[bytes] = self._process.stdout
+        self.close = weakref.finalize(self, _dispose, self._process)
+        self.close.atexit = False  # a thread may be reading; the worker sees its parent go
+        self._writing = threading.Lock()
+        self._ready = self._listening = self._live = self._starved = self._hung = False
+        self._silence = 0.0
+        self._first_byte = 0.0
+        self._input_error: OSError | None = None
+
+    @property
+    def usable(self) -> bool:
+        return not self._live and self._process.poll() is None
+
+    def read(self, job: Job) -> Iterator[Piece | Ending]:
+        request = {name: getattr(job, name) for name in ("location", "raw_rate", "certain", "known", "live")}
+        self._write(json.dumps(request).encode() + b"\n")
+        if job.live:
+            self._live = True
+            threading.Thread(target=self._pump, args=(job,), daemon=True).start()
+        sha256 = None
+        while reply := self._receive():
+            self._ready = True
+            sha256 = reply.get("sha256", sha256)
+            if "window" in reply:
+                window = Window(**reply["window"], samples=reply["samples"])
+                # Audio that is piped in faster than it plays is not late for having queued.
+                due = max(time.monotonic(), self._first_byte + window.end)
+                yield Piece(job, window, sha256, reply["share"], due)
+            elif "end" in reply:
+                yield self._ending(job, sha256, reply["end"])
+                return
+        self.kill()
+        status = self._process.wait()
+        if not self._ready and status > 0:
+            raise TraceError("The decoding process could not start. Reinstall tracecli.")
+        cause = f"made no progress for {PATIENCE_SECONDS:g} s" if self._hung else f"crashed (status {status})"
+        yield Ending(job, sha256, reason="decoder_failed", message=f"The decoder {cause}.")
+
+    def watch(self, seconds: float) -> None:
+        """Called every `seconds`. Counting calls, not reading a clock, forgives a suspended scan."""
+        self._silence = self._silence + seconds if self._listening and not self._starved else 0.0
+        if self._silence > PATIENCE_SECONDS:
+            self._hung = True
+            self.kill()
+
+    def end_stream(self, wait: bool = False) -> None:
+        """Make a stream end here, as if its writer had closed it."""
+        if self._live and self._writing.acquire(wait):
+            with suppress(OSError):
+                self._requests.close()
+            self._writing.release()
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def _receive(self) -> dict[str, Any] | None:
+        self._silence, self._listening = 0.0, True
+        try:
+            line = self._replies.readline()
+            if not line.endswith(b"\n"):
+                return None
+            reply = json.loads(line)
+            if size := reply.get("bytes"):
+                reply["samples"] = np.empty(size // 4, np.float32)
+                if self._replies.readinto(reply["samples"]) < size:  # type: ignore[attr-defined]
+                    return None
+            return reply
+        finally:
+            self._listening = False
+
+    def _ending(self, job: Job, sha256: str | None, end: dict[str, Any]) -> Ending:
+        if self._input_error:
+            return Ending(job, reason="unreadable", message=f"{self._input_error.strerror}.")
+        if info := end.get("info"):
+            info["tracks"] = [Track(**track) for track in info["tracks"]]
+            return Ending(job, sha256, AudioInfo(**info))
+        return Ending(job, None if end.get("reason") == "changed_while_read" else sha256, **end)
+
+    def _write(self, data: bytes) -> bool:
+        with self._writing, suppress(OSError, ValueError):  # the worker's end is reported by `read`
+            self._requests.write(data)
+            self._requests.flush()
+            return True
+        return False
+
+    def _pump(self, job: Job) -> None:
+        try:
+            with ExitStack() as stack:
+                self._starved = True  # a stream may pause for any length of time
+                source = 0 if job.location == STANDARD_INPUT else job.location
+                stream = job.stream or stack.enter_context(open(source, "rb", 0, closefd=source != 0))
+                read = getattr(stream, "read1", stream.read)
+                while data := read(1 << 16):
+                    self._starved, self._first_byte = False, self._first_byte or time.monotonic()
+                    if not self._write(data):
+                        break
+                    self._starved = True
+        except OSError as error:
+            self._input_error = error
+        finally:
+            self._starved = False
+            self.end_stream(wait=True)
+
+
+def _dispose(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()
+    with suppress(OSError), process:  # closes the pipes, and reaps
+        pass

@@ -1,0 +1,152 @@
+"""Decode ahead of the model, in as many processes as it takes to keep it busy."""
+
+import os
+import queue
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+
+from trace_cli.scanning.decoder import Decoder, Ending, Piece
+from trace_cli.scanning.jobs import Job
+
+Item = Piece | Ending
+
+MOST_AHEAD = 4096  # jobs whose records may wait behind a slow one
+_TICK_SECONDS = 0.1
+
+
+class Feed:
+    """Windows of several jobs, interleaved. Each job's are in order, and its `Ending` follows them.
+
+    `spare` lends idle decoders, and gets them back.
+    """
+
+    def __init__(self, jobs: Iterable[Job], spare: list[Decoder], streams: int = 0) -> None:
+        self._jobs = iter(jobs)
+        self._spare = spare
+        self._most_threads = max(_cores(), 2) + streams
+        self._items: queue.Queue[Item | BaseException | None] = queue.Queue(64)
+        self._taking = threading.Lock()
+        self._room = threading.Semaphore(MOST_AHEAD)
+        self._closed = threading.Event()
+        self._busy: set[Decoder] = set()
+        self._threads = self._running = 0
+        self._exhausted = self._stopping = False
+        self.cut_short = False
+        self.order: queue.SimpleQueue[Job] = queue.SimpleQueue()  # jobs begun, as they were given
+
+    def start(self) -> None:
+        if not self._threads:
+            threading.Thread(target=self._watch, daemon=True).start()
+            self._grow()
+
+    def widen(self, items: int) -> None:
+        self._items.maxsize = max(self._items.maxsize, items)
+
+    def take(self, windows: int, takers: int, wait: bool) -> list[Item]:
+        """What is ready, up to `windows` and to a fair share. Empty after waiting means that all is done."""
+        taken: list[Item] = []
+        windows = min(windows, self._items.qsize() // takers + 1)
+        while self._running and windows and len(taken) < MOST_AHEAD:
+            try:
+                item = self._items.get(block=wait and not taken, timeout=_TICK_SECONDS)
+            except queue.Empty:
+                if not taken:
+                    self._grow()
+                if taken or not wait:
+                    break
+                continue
+            if isinstance(item, BaseException):
+                raise item
+            if item is None:
+                self._running -= 1
+            else:
+                taken.append(item)
+                windows -= isinstance(item, Piece)
+        return taken
+
+    def release(self) -> None:
+        """A job's record has left, so that another job may begin."""
+        self._room.release()
+
+    def stop(self) -> None:
+        """End streams where they are, and begin no other job. Safe in a signal handler."""
+        self._stopping = True
+
+    def close(self) -> None:
+        self._closed.set()
+        self._room.release(self._most_threads)
+        for decoder in list(self._busy):
+            decoder.kill()
+
+    def _grow(self) -> None:
+        if self._threads < self._most_threads and not self._exhausted:
+            self._threads += 1
+            self._running += 1
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def _watch(self) -> None:
+        while not self._closed.wait(_TICK_SECONDS):
+            for decoder in list(self._busy):
+                decoder.watch(_TICK_SECONDS)
+                if self._stopping:
+                    decoder.end_stream()
+
+    def _work(self) -> None:
+        try:
+            while job := self._next_job():
+                if job.skipped:
+                    self._put(Ending(job, skipped=job.skipped))
+                else:
+                    self._decode(job)
+        except BaseException as error:
+            self._put(error)
+        self._put(None)
+
+    def _next_job(self) -> Job | None:
+        self._room.acquire()
+        with self._taking:
+            job = None if self._closed.is_set() or self._exhausted else next(self._jobs, None)
+            if job and not self._stopping:
+                self.order.put(job)
+                return job
+            self.cut_short |= job is not None
+            self._exhausted = True
+            return None
+
+    def _decode(self, job: Job) -> None:
+        decoder = self._borrow()
+        self._busy.add(decoder)
+        ending = None
+        try:
+            for item in decoder.read(job):
+                if isinstance(item, Ending):
+                    ending = item
+                elif not self._put(item):
+                    break
+        finally:
+            self._busy.discard(decoder)
+            if ending and decoder.usable and not self._closed.is_set():
+                self._spare.append(decoder)
+            else:
+                decoder.close()
+        if ending:
+            self._put(ending)
+
+    def _borrow(self) -> Decoder:
+        with suppress(IndexError):
+            while not (decoder := self._spare.pop()).usable:
+                decoder.close()
+            return decoder
+        return Decoder()
+
+    def _put(self, item: Item | BaseException | None) -> bool:
+        while not self._closed.is_set():
+            with suppress(queue.Full):
+                self._items.put(item, timeout=1)
+                return True
+        return False
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

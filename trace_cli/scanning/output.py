@@ -1,0 +1,185 @@
+"""A scan's output file: locked, flushed record by record, resumable, and never written over."""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trace_cli.audio.finding import MEDIA_SUFFIXES
+from trace_cli.errors import TraceError, UsageError
+from trace_cli.scanning.earlier import Earlier
+from trace_cli.scanning.events import Done
+from trace_cli.scanning.jobs import STANDARD_INPUT, Input, Job
+from trace_cli.scanning.run_record import RunRecord, utc_now
+from trace_cli.verdict import Provenance, Record, Verdict, to_json
+
+if TYPE_CHECKING:
+    from trace_cli.tracing.opening import Tracing
+
+
+class Output:
+    """An earlier output is set aside, and its records are copied in their turn. So the order is the input's,
+    and a kill at any moment loses nothing. It is removed only once the new output holds all that it did."""
+
+    def __init__(self, path: Path, inputs: list[Input]) -> None:
+        # A device or a pipe takes records, but has no past and no neighbours.
+        self._stored = path.is_file() or not path.exists()
+        self.path = Path(os.path.realpath(path)) if self._stored else path
+        _check_target(self.path, inputs)
+        self.kept: list[Path] = []  # earlier outputs that hold something which this one does not
+        self._earlier: list[Earlier] = []
+        self._closing = ExitStack()
+        self._digest = hashlib.sha256()
+        self._size = 0
+        self._enrolled: set[str] = set()
+        self._started = utc_now()
+        self._run: RunRecord | None = None
+
+    def __enter__(self) -> "Output":
+        if self._stored:
+            with ExitStack() as stack:
+                stack.enter_context(self._lock())
+                if self.path.exists():
+                    self._earlier = [latest := Earlier(self.path)]
+                    names = latest.run.resuming if latest.run else []
+                    paths = [self.path.with_name(name) for name in names if self._is_own(name)]
+                    self._earlier += [Earlier(path) for path in paths if path.is_file() and path != self.path]
+                self._closing = stack.pop_all()
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        with self._closing:
+            if self._run and self._stored and not self._run.finished:
+                with suppress(OSError):  # it must not hide the cause
+                    self._close_run(self._run)
+
+    @property
+    def resuming(self) -> bool:
+        return bool(self._earlier)
+
+    def annotated(self, jobs: Iterable[Job]) -> Iterator[Job]:
+        """Leave out this scan's own files, and mark the jobs that have a record to reuse."""
+        for job in jobs:
+            folder, name = os.path.split(job.location)
+            if not (self._is_own(name) and folder == str(self.path.parent)):
+                earlier = self.earlier_verdict(job) if self._earlier and not job.live else None
+                job.known = earlier.sha256 if earlier else None
+                yield job
+
+    def earlier_verdict(self, job: Job) -> Verdict | None:
+        for earlier in self._earlier:
+            old = earlier.find(job.path)
+            if old and old.verdict != "error" and old.scorer == self._tracing.tracer.scorer:
+                same_setup = old.provenance == replace(self._provenance, raw_rate=job.raw_rate)
+                if same_setup and job.known in (None, old.sha256):
+                    return old
+        return None
+
+    def begin(self, tracing: "Tracing", provenance: Provenance) -> None:
+        self._tracing, self._provenance = tracing, provenance
+        if self._earlier:
+            self._earlier[0].set_aside()
+        self._file = self._closing.enter_context(self.path.open("xb" if self._stored else "ab", buffering=0))
+        self._run = RunRecord(
+            command=sys.argv,
+            directory=str(Path.cwd()),
+            started=self._started,
+            model=str(tracing.tracer.model.folder.resolve()),
+            resuming=[earlier.path.name for earlier in self._earlier],
+            tracing=tracing.snapshot(),
+        )
+        if self._stored:
+            self._run.write(self.path)
+
+    def add(self, done: Done) -> None:
+        assert self._run
+        if done.verdict is None:
+            self._run.skipped.append({"path": done.job.path, "reason": done.skipped or ""})
+            return
+        self.write(done.verdict)
+        self._run.records += 1
+        self._run.reused += done.reused
+        if done.verdict.enrolled and done.verdict.sha256:
+            self._enrolled.add(done.verdict.sha256)
+        for earlier in self._earlier:
+            earlier.supersede(done.verdict)
+
+    def write(self, record: Record) -> None:
+        line = (to_json(record) + "\n").encode()
+        try:
+            rest = memoryview(line)
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError as error:
+            with suppress(OSError):
+                self._file.truncate(self._size)
+            raise TraceError(
+                f"Cannot write {self.path}: {error.strerror}. "
+                "Once that is put right, the same command goes on where it stopped."
+            ) from error
+        self._digest.update(line)
+        self._size += len(line)
+
+    def finish(self) -> None:
+        assert self._run
+        if not self._stored:
+            return
+        os.fsync(self._file.fileno())
+        run = replace(self._run, finished=True, resuming=[])
+        for earlier in self._earlier[::-1] if run.reused else []:
+            if old := earlier.run:
+                times = {"command": old.command, "started": old.started, "ended": old.ended}
+                run.earlier_runs += [*old.earlier_runs, times]
+        self._close_run(run)
+        self._run = run
+        for earlier in self._earlier:
+            if earlier.superseded:
+                earlier.remove()
+            else:
+                self.kept.append(earlier.path)
+
+    def _close_run(self, run: RunRecord) -> None:
+        run.ended, run.output_sha256 = utc_now(), self._digest.hexdigest()
+        run.tracing = self._tracing.snapshot(self._enrolled)
+        run.write(self.path)
+
+    def _is_own(self, name: str) -> bool:
+        stem, suffix = re.escape(self.path.stem), re.escape(self.path.suffix)
+        return bool(re.fullmatch(rf"{stem}(\.earlier-\d+)?{suffix}(\.lock|\.run\.json(\.part)?)?", name))
+
+    def _lock(self) -> ExitStack:
+        from filelock import FileLock, Timeout
+
+        stack, path = ExitStack(), self.path.with_name(self.path.name + ".lock")
+        try:
+            stack.enter_context(FileLock(path, timeout=0, thread_local=False))
+        except Timeout as error:
+            raise TraceError(
+                f"Another scan is writing {self.path}. Wait for it, or choose another --out."
+            ) from error
+        if os.name == "posix":  # removed while held; filelock refuses a lock on a file that has been removed
+            stack.callback(path.unlink, missing_ok=True)
+        return stack
+
+
+def _check_target(path: Path, inputs: list[Input]) -> None:
+    if path.is_dir():
+        raise UsageError(f"--out names a folder. Give a file, such as {path / 'verdicts.jsonl'}.")
+    if not path.parent.is_dir():
+        raise UsageError(f"The folder of --out does not exist. Create {path.parent} first.")
+    evidence = path.suffix.lower() in MEDIA_SUFFIXES
+    if path.is_file():
+        with path.open("rb") as file:
+            head = file.read(4096)
+            evidence |= STANDARD_INPUT in inputs and os.path.sameopenfile(0, file.fileno())
+        given = [Path(os.path.realpath(each)) for each in inputs]
+        evidence |= any(each.is_file() and each.samefile(path) for each in given)
+        if head and not head.startswith(b'{"schema"'):
+            evidence |= b"\0" in head or not head.isascii() or any(map(path.is_relative_to, given))
+    if evidence:
+        raise UsageError(f"{path} may be evidence, and --out never replaces it. Try --out verdicts.jsonl.")

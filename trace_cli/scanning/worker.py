@@ -1,0 +1,193 @@
+"""The process that hashes and decodes untrusted files, so that a crash or a hang costs one file.
+
+It never imports torch. A request is a line of JSON on standard input, which a stream's bytes follow. A reply
+is a line of JSON on standard output, which a window's float32 samples follow.
+"""
+
+import faulthandler
+import hashlib
+import io
+import json
+import os
+import stat
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any, BinaryIO, cast
+
+from trace_cli.audio.container import open_container
+from trace_cli.audio.info import AudioError, AudioInfo
+from trace_cli.audio.recording import Recording
+
+MEMORY_LIMIT = 1 << 30
+_PULSE_SECONDS = 0.25
+_FROZEN_SECONDS = 300
+
+
+class _Hashed(io.RawIOBase):
+    """A pipe, hashed as it is read."""
+
+    def __init__(self, pipe: io.BufferedReader) -> None:
+        self._pipe = pipe
+        self.digest = hashlib.sha256()
+        self.count = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._pipe.read1(len(buffer))  # readinto1 may wait although it has bytes to give
+        buffer[: len(data)] = data
+        self.digest.update(data)
+        self.count += len(data)
+        return len(data)
+
+
+class Worker:
+    def __init__(self, requests: io.BufferedReader, replies: BinaryIO) -> None:
+        self._requests, self._replies = requests, replies
+        self._sending = threading.Lock()
+        self._info = AudioInfo()
+        self._source: _Hashed | int | None = None
+        self._furthest = 0
+
+    def serve(self) -> None:
+        threading.Thread(target=self._pulse, daemon=True).start()
+        self._send({"ready": True})
+        for line in iter(self._requests.readline, b""):
+            request = json.loads(line)
+            self._send({"end": self._attempt(request)})
+            if request["live"]:
+                return
+
+    def _attempt(self, request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            if request["live"]:
+                return self._read_stream(request["raw_rate"])
+            return self._read_file(
+                request["location"], request["raw_rate"], request["certain"], request["known"]
+            )
+        except AudioError as error:
+            return {"reason": error.reason, "message": str(error)}
+        except FileNotFoundError:
+            return {"reason": "not_found", "message": "No such file or folder."}
+        except OSError as error:
+            return {"reason": "unreadable", "message": f"{error.strerror}."}
+        except MemoryError:
+            return {
+                "reason": "over_limit",
+                "message": f"Decoding needs over {MEMORY_LIMIT >> 20} MB of memory.",
+            }
+        except Exception as error:  # whatever a hostile file provokes, the next file is still read
+            return {"reason": "decoder_failed", "message": f"The decoder failed: {error!r}."}
+        finally:
+            self._source = None
+
+    def _read_file(self, path: str, raw_rate: int | None, certain: bool, known: str | None) -> dict[str, Any]:
+        before = os.stat(path)  # noqa: PTH116
+        if stat.S_ISDIR(before.st_mode):
+            os.listdir(path)  # noqa: PTH208 (raises the reason why the folder was not entered)
+        if not stat.S_ISREG(before.st_mode):
+            raise AudioError("unreadable", "Not a regular file. Pipe it to `tracecli scan -` instead.")
+        with open(path, "rb") as file:  # noqa: PTH123
+            if not certain and not _is_audio(file):
+                return {"skipped": "not audio"}
+            self._rewind(file)
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            self._send({"sha256": sha256})
+            self._rewind(file)
+            try:
+                return {"unchanged": True} if sha256 == known else self._decode(file, raw_rate)
+            finally:
+                if _state(before) != _state(os.stat(path)):  # noqa: PTH116
+                    raise AudioError(
+                        "changed_while_read", "The file changed while it was read. Scan it again."
+                    )
+
+    def _read_stream(self, raw_rate: int | None) -> dict[str, Any]:
+        self._source = source = _Hashed(self._requests)
+        stream = io.BufferedReader(source)
+        ending = self._decode(stream, raw_rate)
+        while stream.read1():  # what follows the audio is part of the evidence too
+            pass
+        self._send({"sha256": source.digest.hexdigest()})
+        return ending
+
+    def _decode(self, file: BinaryIO, raw_rate: int | None) -> dict[str, Any]:
+        recording = Recording(file, raw_rate)
+        self._info = info = recording.info
+        for window in recording.windows():
+            samples = window.samples.astype("=f4", order="C", copy=False).data
+            place = {"start": window.start, "end": window.end, "track": window.track, "until": window.until}
+            share = min(window.end / info.declared_seconds, 1.0) if info.declared_seconds else 0.0
+            self._send({"window": place, "bytes": samples.nbytes, "share": share}, samples)
+        return {"info": asdict(info)}
+
+    def _rewind(self, file: BinaryIO) -> None:
+        file.seek(0)
+        self._source, self._furthest = file.fileno(), 0
+
+    def _send(self, message: dict[str, Any], payload: bytes | memoryview = b"") -> None:
+        with self._sending:
+            try:
+                self._replies.write(json.dumps(message).encode() + b"\n")
+                self._replies.write(payload)
+                self._replies.flush()
+            except OSError:
+                os._exit(0)  # the scan is gone
+
+    def _pulse(self) -> None:
+        """Report progress through silence and long hashes, and leave with the parent."""
+        parent, reported = int(sys.argv[1]), None
+        while os.name != "posix" or os.getppid() == parent:
+            time.sleep(_PULSE_SECONDS)
+            with suppress(OSError):
+                if (source := self._source) is not None:
+                    at = source.count if isinstance(source, _Hashed) else _offset(source)
+                    self._furthest = max(self._furthest, at)
+                    if reported != (reported := (self._furthest, self._info.seconds)):
+                        faulthandler.cancel_dump_traceback_later()  # sending may rightly wait for long
+                        self._send({"alive": True})
+            # This timer needs no interpreter lock, so it also ends an orphan that hangs holding it.
+            faulthandler.dump_traceback_later(_FROZEN_SECONDS, exit=True)
+        os._exit(0)
+
+
+def _offset(descriptor: int) -> int:
+    return os.lseek(descriptor, 0, os.SEEK_CUR)
+
+
+def _state(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _is_audio(file: BinaryIO) -> bool:
+    try:
+        with open_container(file):
+            return True
+    except AudioError as error:
+        return error.reason == "over_limit"
+
+
+def _confine() -> None:
+    if sys.platform == "win32":
+        return
+    import fcntl
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would copy evidence into the working folder
+    with suppress(ValueError, OSError):  # a lower limit is already in force
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
+    if sys.platform == "linux":
+        with suppress(OSError):
+            fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, 1 << 20)  # a whole window in one write
+
+
+if __name__ == "__main__":
+    _confine()
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # a library that prints must not corrupt the replies
+    Worker(cast(io.BufferedReader, sys.stdin.buffer), replies).serve()
+    os._exit(0)
