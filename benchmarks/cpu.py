@@ -124,6 +124,7 @@ if __name__ == "__main__":
     parser.add_argument("--repeats", type=int, default=3, help="of each start-up timing")
     parser.add_argument("--model", default="default")
     parser.add_argument("--lite", default="lite")
+    os.environ.pop("OMP_NUM_THREADS", None)  # every program gets every core
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["TRACECLI_LIBRARY"] = str(Path(scratch) / "library")
         for line in Bench(parser.parse_args(), Path(scratch)).report():
