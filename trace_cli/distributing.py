@@ -3,6 +3,8 @@
 import json
 import logging
 import os
+import re
+import socket
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
@@ -89,7 +91,7 @@ def connect(address: str, device: str = "auto") -> Iterator[Pool]:
     """Join a running cluster. Every machine needs tracecli, and the files under the same paths."""
     if device not in ("auto", "cpu", "cuda"):
         raise UsageError("With --ray, the cluster assigns GPUs. Use --device auto, cpu or cuda.")
-    if address in ("", "local") or "://" in address:
+    if not re.fullmatch(r"auto|[^/]+:[0-9]{1,5}", address):
         raise UsageError("--ray takes the HOST:PORT that `ray start --head` printed, or auto.")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
@@ -97,8 +99,11 @@ def connect(address: str, device: str = "auto") -> Iterator[Pool]:
     except ImportError as error:
         raise UsageError('--ray needs Ray. Install it with: pip install "ray[data]"') from error
     try:
+        if address != "auto":  # Ray itself would keep trying for minutes
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, RuntimeError, ValueError) as error:
+    except (OSError, OverflowError, RuntimeError, ValueError) as error:
         raise TraceError(
             f"Cannot join a Ray cluster at {address} ({error}). Is `ray start` running?"
         ) from error

@@ -1,5 +1,6 @@
 """`tracecli extract`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from trace_cli.cli.fitting import (
     warn,
 )
 from trace_cli.cli.options import DeviceOption, PrecisionOption
+from trace_cli.cli.scan import RayOption
 from trace_cli.errors import TraceError
 from trace_cli.reporting.text import printable
 
@@ -40,6 +42,7 @@ def extract(
     cache: CacheOption = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
+    ray: RayOption = None,
 ) -> None:
     """Fill the feature cache that train and evaluate read. What is already there is kept.
 
@@ -49,6 +52,8 @@ def extract(
       tracecli extract corpus/ --recipe gated-fusion-w2vbert --condition clean --out index.jsonl
     """
     from trace_cli.corpora.reading import read_corpus
+    from trace_cli.distributing import connect
+    from trace_cli.features.distributed import ClusterExtractor
     from trace_cli.features.extraction import Extractor
     from trace_cli.training.backgrounds import degrader_for
     from trace_cli.training.caching import check_index_path, fill_cache, write_index
@@ -58,8 +63,14 @@ def extract(
     if out:
         check_index_path(out)
     clips = read_corpus(corpora, splits, warn if skip_missing else None)
-    extractor = Extractor(chosen.branches, device, precision, cache, degrader_for(corpora, noise, rooms))
-    with stage_bars() as progress:
+    degrader = degrader_for(corpora, noise, rooms)
+    with ExitStack() as stack:
+        if ray is None:
+            extractor = Extractor(chosen.branches, device, precision, cache, degrader)
+        else:
+            pool = stack.enter_context(connect(ray, device))
+            extractor = ClusterExtractor(pool, chosen.branches, precision, cache, degrader)
+        progress = stack.enter_context(stage_bars())
         features, owners = fill_cache(extractor, clips, chosen, conditions, progress, warn)
     if out:
         write_index(out, features, owners)
