@@ -4,11 +4,13 @@ import os
 import resource
 import shutil
 import signal
+from unittest.mock import Mock
 
 import pytest
 from scan_inputs import LITE, folder_of, speech, start, until, write
 
 from trace_cli import Scanner
+from trace_cli.scanning.run_record import RunRecord
 
 
 @pytest.fixture
@@ -138,6 +140,16 @@ def test_a_full_disk_leaves_whole_lines(tmp_path, out):
         _, told = process.communicate(timeout=120)
     assert process.returncode == 1 and b"Cannot write" in told and b"Traceback" not in told
     assert 0 < len(records(out)) < 12 and not run_record(out)["finished"]
+
+
+def test_a_disk_that_is_full_from_the_start_leaves_the_earlier_output_in_place(
+    tracecli, case, out, monkeypatch
+):
+    tracecli("scan", case, "--out", out, *LITE)
+    before = out.read_bytes(), run_record(out)
+    monkeypatch.setattr(RunRecord, "write", Mock(side_effect=OSError(28, "No space left on device")))
+    assert tracecli("scan", case, "--out", out, *LITE).status == 1
+    assert (out.read_bytes(), run_record(out)) == before
 
 
 def test_a_closed_pipe_ends_it_quietly(case):

@@ -57,6 +57,7 @@ class Decoder:
             [sys.executable, "-P", "-m", "trace_cli.scanning.worker", str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
             env={**os.environ, "PYTHONPATH": search, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
             process_group=0,  # Ctrl-C is for the scan to handle
         )

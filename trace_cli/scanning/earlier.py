@@ -55,10 +55,12 @@ class Earlier:
 
     def set_aside(self) -> None:
         names = (self.path.with_stem(f"{self.path.stem}.earlier-{number}") for number in count(1))
-        target = next(name for name in names if not name.exists() and not run_path(name).exists())
-        self.path.rename(target)
+        self.move(next(name for name in names if not name.exists() and not run_path(name).exists()))
+
+    def move(self, target: Path) -> None:
+        self.path.replace(target)
         with suppress(FileNotFoundError):
-            run_path(self.path).rename(run_path(target))
+            run_path(self.path).replace(run_path(target))
         self.path = target
 
     def remove(self) -> None:

@@ -1,6 +1,5 @@
 """A scan's output file: locked, flushed record by record, resumable, and never written over."""
 
-import hashlib
 import os
 import re
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trace_cli.audio.finding import MEDIA_SUFFIXES
+from trace_cli.audio.hashing import file_sha256
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.scanning.earlier import Earlier
 from trace_cli.scanning.events import Done
@@ -34,7 +34,6 @@ class Output:
         self.kept: list[Path] = []  # earlier outputs that hold something which this one does not
         self._earlier: list[Earlier] = []
         self._closing = ExitStack()
-        self._digest = hashlib.sha256()
         self._size = 0
         self._enrolled: set[str] = set()
         self._started = utc_now()
@@ -82,19 +81,23 @@ class Output:
 
     def begin(self, tracing: "Tracing", provenance: Provenance) -> None:
         self._tracing, self._provenance = tracing, provenance
-        if self._earlier:
-            self._earlier[0].set_aside()
-        self._file = self._closing.enter_context(self.path.open("xb" if self._stored else "ab", buffering=0))
-        self._run = RunRecord(
-            command=sys.argv,
-            directory=str(Path.cwd()),
-            started=self._started,
-            model=str(tracing.tracer.model.folder.resolve()),
-            resuming=[earlier.path.name for earlier in self._earlier],
-            tracing=tracing.snapshot(),
-        )
-        if self._stored:
-            self._run.write(self.path)
+        with ExitStack() as undo:
+            if self._earlier:
+                self._earlier[0].set_aside()
+                undo.callback(self._earlier[0].move, self.path)
+            run = RunRecord(
+                command=sys.argv,
+                directory=str(Path.cwd()),
+                started=self._started,
+                model=str(tracing.tracer.model.folder.resolve()),
+                resuming=[earlier.path.name for earlier in self._earlier],
+                tracing=tracing.snapshot(),
+            )
+            self._file = self._closing.enter_context(self.path.open("xb" if self._stored else "ab", 0))
+            if self._stored:
+                run.write(self.path)
+            undo.pop_all()
+        self._run = run
 
     def add(self, done: Done) -> None:
         assert self._run
@@ -122,7 +125,6 @@ class Output:
                 f"Cannot write {self.path}: {error.strerror}. "
                 "Once that is put right, the same command goes on where it stopped."
             ) from error
-        self._digest.update(line)
         self._size += len(line)
 
     def finish(self) -> None:
@@ -144,7 +146,7 @@ class Output:
                 self.kept.append(earlier.path)
 
     def _close_run(self, run: RunRecord) -> None:
-        run.ended, run.output_sha256 = utc_now(), self._digest.hexdigest()
+        run.ended, run.output_sha256 = utc_now(), file_sha256(self.path)
         run.tracing = self._tracing.snapshot(self._enrolled)
         run.write(self.path)
 
