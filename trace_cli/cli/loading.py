@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from trace_cli.cli.download import fetch_encoder
 
 if TYPE_CHECKING:
+    from trace_cli.features.branches import BranchSettings
     from trace_cli.tracing.model import Model
 
 
@@ -14,9 +15,14 @@ def load_model(name: str | Path, device: str, precision: str, encoder: bool = Tr
     from trace_cli.tracing.model import Model
 
     model = Model.load(name, device, precision)
-    for branch in model.settings.branches.values():
-        if encoder and branch["kind"] == "w2vbert":
+    if encoder:
+        fetch_encoders(model.settings.branches)
+    return model
+
+
+def fetch_encoders(branches: "BranchSettings") -> None:
+    for branch in branches.values():
+        if branch.get("kind") == "w2vbert":
             from trace_cli.features.w2vbert import DEFAULT_TAPS, layers_for
 
             fetch_encoder(layers_for(branch.get("taps", DEFAULT_TAPS)))
-    return model

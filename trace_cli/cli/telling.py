@@ -1,6 +1,7 @@
 """Output that enroll, calibrate, sources, compare and cluster share."""
 
 import json
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -57,6 +58,7 @@ def conclude(warnings: Iterable[str], left_out: Sequence["LeftOut"] = ()) -> Non
 
 
 @contextmanager
-def clip_progress() -> Iterator[Callable[[int, int], None]]:
+def clip_progress() -> Iterator[Callable[[int, int], None] | None]:
+    """A bar, on a terminal."""
     with stage_bars() as advance:
-        yield partial(advance, "Embedding clips")
+        yield partial(advance, "Embedding clips") if sys.stderr.isatty() else None

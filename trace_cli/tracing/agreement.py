@@ -8,10 +8,13 @@ import numpy as np
 from trace_cli.tracing.model import Model
 from trace_cli.tracing.observed import Observed
 
-# A clip that outranks fewer strangers than this fits no better than other systems do.
-STRANGER_RANK = 0.8
 _STRANGERS = 400
 _BLOCK = 128
+
+
+def lowest_rank(count: int) -> float:
+    """Below this, a clip is taken for another system's. One or two clips show little of their source."""
+    return 0.9 if count >= 3 else 0.75
 
 
 def rank_against(model: Model, clips: Observed, name: str, prototype: np.ndarray, count: int) -> np.ndarray:

@@ -13,7 +13,6 @@ from trace_cli.library.contents import Reference, StoredClip
 from trace_cli.library.store import Library
 from trace_cli.library.vectors import packed
 from trace_cli.tracing import agreement
-from trace_cli.tracing.agreement import STRANGER_RANK
 from trace_cli.tracing.excerpts import Excerpt, LeftOut, list_files, map_excerpts
 from trace_cli.tracing.model import Model
 from trace_cli.tracing.observed import Observed
@@ -93,8 +92,8 @@ def enroll(
         count = len(store.contents().clips_of[name])
     repeated += [clip.excerpt.path for clip in clips if clip.excerpt.path not in added]
     fits = {clip.excerpt.path: float(rank) for clip, rank in zip(new, ranks, strict=False)}
-    outliers = [path for path, rank in fits.items() if rank < STRANGER_RANK]
-    if 2 * len(outliers) >= count > 0 and outliers:
+    outliers = [path for path, rank in fits.items() if rank < agreement.lowest_rank(count - 1)]
+    if 2 * len(outliers) >= count:
         warnings.append(
             "The clips do not agree, and may come from several systems. `tracecli cluster` sorts them."
         )
@@ -148,7 +147,7 @@ def _agreement(
         total, count = total + before * prototype, count + before
     elif any(source.name == name for source in model.settings.sources):
         fit = agreement.rank_against_bundled(model, new, name)
-    if np.median(fit) < STRANGER_RANK and not force:
+    if np.median(fit) < agreement.lowest_rank(count - len(profiles)) and not force:
         raise TraceError(
             f"These clips fit {name} no better than other systems do, so nothing was enrolled. "
             "Give them their own --name, or add them with --force."
