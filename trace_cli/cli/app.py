@@ -1,9 +1,10 @@
 """The `tracecli` entry point."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -56,8 +57,6 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(tracecli)
     for name in names:
-        if find_spec(f"trace_cli.cli.{name}") is None:
-            continue
         command = getattr(import_module(f"trace_cli.cli.{name}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
@@ -67,6 +66,9 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
+    # Otherwise the collector walks torch's objects again and again during its import, and once more at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # A command's start-up pays for its own imports only.
     app = build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
     try:

@@ -1,6 +1,6 @@
 """The blocks of a w2v-BERT layer, on folded weights. Each returns what it adds to the residual stream."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -47,6 +47,11 @@ class FeedForward:
 
     def __call__(self, x: Tensor, batches: Sequence[Batch]) -> Tensor:
         return self._out(self._in.swish_for(self._out, x))
+
+
+def hidden_units(tensors: Tensors, layer: int) -> Callable[[Tensor], Tensor]:
+    """The first half of a layer's first block. Unrounded, since most units stay within a step of zero."""
+    return _dense(tensors, layer, "ffn1.in").swish
 
 
 class Attention:

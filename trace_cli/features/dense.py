@@ -17,8 +17,11 @@ class FloatDense:
     def __call__(self, x: Tensor) -> Tensor:
         return functional.linear(x, self._weight, self._bias)
 
-    def swish_for(self, following: "Dense", x: Tensor) -> Tensor:
+    def swish(self, x: Tensor) -> Tensor:
         return functional.silu(self(x), inplace=True)
+
+    def swish_for(self, following: "Dense", x: Tensor) -> Tensor:
+        return self.swish(x)
 
 
 def quantise(weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -41,6 +44,9 @@ class Int8Dense:
 
     def __call__(self, x: Tensor) -> Tensor:
         return self._product(x, 1.0, 0, self._result, "none")
+
+    def swish(self, x: Tensor) -> Tensor:
+        return self._product(x, 1.0, 0, self._result, "swish")
 
     def swish_for(self, following: "Dense", x: Tensor) -> Tensor:
         """swish(y), leaving the kernel as the bytes that the following layer reads."""

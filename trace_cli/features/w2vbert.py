@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from trace_cli.errors import UsageError
-from trace_cli.features.conformer import Attention, Batch, Convolution, FeedForward, by_batch
+from trace_cli.features.conformer import Attention, Batch, Convolution, FeedForward, by_batch, hidden_units
 from trace_cli.features.filterbank import BANDS, SHORTEST, FilterBank, count_frames, samples_for
 from trace_cli.features.hardware import FLOAT_TYPES, choose_precision, native_precisions
 from trace_cli.features.prepared import load_prepared
@@ -17,6 +18,8 @@ from trace_cli.features.prepared import load_prepared
 POINTS = ("ffn1", "attention", "conv", "out")
 STATISTICS = ("mean", "std")
 WIDTH = 1024
+HIDDEN = "hidden"
+_SWISH_FLOOR = 0.3  # swish is never below -0.28
 DEFAULT_TAPS = ("3.out",)
 # Kernels are built anew for each length, so lengths are rounded up to a few.
 _FRAME_MULTIPLE = 8
@@ -24,10 +27,11 @@ _WINDOWS_PER_PASS = 4
 
 
 class W2vBert:
-    """Windows -> [B, taps × statistics × 1024], tap-major.
+    """Windows -> each tap's statistics side by side: 1024 values for each, or 4096 for a `hidden` tap.
 
     A tap is "<layer>.<point>", from layer 1. `out` is the layer's output. `ffn1`, `attention` and `conv`
-    are the residual stream after that block, normalised per frame. Nothing past the last tap is run.
+    are the residual stream after that block, normalised per frame. `hidden` is the units inside `ffn1`, on a
+    log scale: for a sixth of a layer's work it says nearly as much as `out`. Nothing past the last tap is run.
     """
 
     def __init__(
@@ -42,7 +46,7 @@ class W2vBert:
                 f"w2v-BERT needs at least one tap, and statistics among {', '.join(STATISTICS)}."
             )
         self.device, self.precision = device, choose_precision(device, precision)
-        self._taps, self._statistics = [block_index(tap) for tap in taps], statistics
+        self._taps, self._statistics = [(block_index(t), t.endswith(HIDDEN)) for t in taps], statistics
         self._dtype = attention_type = FLOAT_TYPES.get(self.precision, torch.float32)
         if self.precision == "int8" and "bf16" in native_precisions(device):
             attention_type = torch.bfloat16
@@ -58,20 +62,25 @@ class W2vBert:
         self._layer_norms = []
         parts = load_prepared(layers_for(taps), self.precision, device)
         self._projection = next(parts)
+        self._hidden = {}
+        depth = max(index + (not hidden) for index, hidden in self._taps)
         for layer, tensors in enumerate(parts):
-            self._blocks += [
-                FeedForward(tensors, layer, "ffn1"),
-                Attention(tensors, layer, attention_type),
-                Convolution(tensors, layer),
-                FeedForward(tensors, layer, "ffn2"),
+            makers = [
+                partial(FeedForward, tensors, layer, "ffn1"),
+                partial(Attention, tensors, layer, attention_type),
+                partial(Convolution, tensors, layer),
+                partial(FeedForward, tensors, layer, "ffn2"),
             ]
+            if (layer * len(POINTS), True) in self._taps:
+                self._hidden[layer * len(POINTS)] = hidden_units(tensors, layer)
+            self._blocks += [make() for make in makers[: depth - len(self._blocks)]]
             self._layer_norms.append((tensors["norm.weight"], tensors["norm.bias"]))
-        del self._blocks[max(self._taps) + 1 :]
 
     @torch.no_grad()
     def __call__(self, windows: Sequence[np.ndarray]) -> Tensor:
         if not len(windows):
-            return torch.zeros(0, len(self._taps) * len(self._statistics) * WIDTH, device=self.device)
+            width = sum(4 * WIDTH if hidden else WIDTH for _, hidden in self._taps)
+            return torch.zeros(0, width * len(self._statistics), device=self.device)
         if self.device.type != "cpu":
             return self.encode([windows])
         # Unbatched, windows need no padding. Integer products are exact, so there they can still share a
@@ -85,16 +94,23 @@ class W2vBert:
         inputs, batches = zip(*map(self._project, groups), strict=True)
         x = torch.cat(inputs)
         pooled, normalised = {}, self._normalise(x)
-        for index, block in enumerate(self._blocks):
-            x += block(normalised, batches)
+
+        def pool(values: Tensor) -> Tensor:
+            return torch.cat(list(map(self._pool, by_batch(values, batches), batches)))
+
+        for index in range(len(self._blocks) + 1):
+            if index in self._hidden:
+                pooled[index, True] = (pool(self._hidden[index](normalised.clone())) + _SWISH_FLOOR).log()
+            if index == len(self._blocks):
+                break
+            x += self._blocks[index](normalised, batches)
             layer, point = divmod(index, len(POINTS))
             if POINTS[point] == "out":
                 x = functional.layer_norm(x, (WIDTH,), *self._layer_norms[layer])
             normalised = self._normalise(x)
-            if index in self._taps:
-                frames = by_batch(x if POINTS[point] == "out" else normalised, batches)
-                pooled[index] = torch.cat(list(map(self._pool, frames, batches)))
-        return torch.cat([pooled[index] for index in self._taps], 1)
+            if (index, False) in self._taps:
+                pooled[index, False] = pool(x if POINTS[point] == "out" else normalised)
+        return torch.cat([pooled[tap] for tap in self._taps], 1)
 
     def _normalise(self, x: Tensor) -> Tensor:
         return functional.layer_norm(x, (WIDTH,), *self._identity)
@@ -129,7 +145,8 @@ def layers_for(taps: Sequence[str]) -> int:
 
 
 def block_index(tap: str) -> int:
-    match = re.fullmatch(rf"([1-9][0-9]?)\.({'|'.join(POINTS)})", tap)
+    match = re.fullmatch(rf"([1-9][0-9]?)\.({'|'.join(POINTS)})", tap.replace(HIDDEN, "ffn1"))
     if not match:
-        raise UsageError(f"Unknown tap {tap!r}. Write a layer from 1, a dot and one of {', '.join(POINTS)}.")
+        points = ", ".join([HIDDEN, *POINTS])
+        raise UsageError(f"Unknown tap {tap!r}. Write a layer from 1, a dot and one of {points}.")
     return (int(match[1]) - 1) * len(POINTS) + POINTS.index(match[2])

@@ -22,7 +22,7 @@ from trace_cli.errors import TraceError, UsageError
 REPOSITORY = "facebook/w2v-bert-2.0"
 REVISION = "da985ba0987f70aaeb84a80f2851cfac8c697a7b"
 HEADER_BYTES = 91_248
-DEFAULT_LAYERS = 3
+DEFAULT_LAYERS = 4
 
 Progress = Callable[[int, int], None]  # bytes so far, bytes in all
 
