@@ -76,10 +76,10 @@ def windows_speed(tracer: Tracer, windows: list[np.ndarray], rounds: int) -> flo
 
 
 def files_speed(scanner: Scanner, paths: list[Path], out: Path) -> float:
-    """The first fifth of the files starts the decoders and warms the kernels; the rest are timed."""
-    verdicts = scanner.scan(paths, out=out)
-    list(islice(verdicts, len(paths) // 5))
+    """A scan of the first fifth starts the decoders and warms the kernels. A scan of the rest is timed."""
+    list(scanner.scan(paths[: len(paths) // 5]))
     began = time.perf_counter()
+    verdicts = scanner.scan(paths[len(paths) // 5 :], out=out)
     return sum(verdict.audio.seconds for verdict in verdicts) / (time.perf_counter() - began)
 
 

@@ -10,17 +10,21 @@ from functools import partial
 import torch
 
 from trace_cli.features.hardware import FLOAT_TYPES, native_precisions
-from trace_cli.features.w2vbert import POINTS, WIDTH, block_index
+from trace_cli.features.w2vbert import DEFAULT_TAPS, HIDDEN, POINTS, WIDTH, block_index
 from trace_cli.tracing.model import Model
 
 FRAMES_PER_SECOND = 50
 SQUARES = {"ffn1": 8, "attention": 4, "conv": 3, "out": 8}  # a block's weights, in units of WIDTH²
 
 
+def _squares_before(tap: str) -> int:
+    whole = sum(SQUARES[POINTS[index % len(POINTS)]] for index in range(block_index(tap) + 1))
+    return whole - SQUARES["ffn1"] // 2 * tap.endswith(HIDDEN)
+
+
 def operations_per_audio_second(model: Model) -> int:
     branches = [branch for branch in model.settings.branches.values() if branch["kind"] == "w2vbert"]
-    ends = [max(map(block_index, branch.get("taps", ["3.out"]))) for branch in branches]
-    squares = sum(SQUARES[POINTS[index % len(POINTS)]] for end in ends for index in range(end + 1))
+    squares = sum(max(map(_squares_before, branch.get("taps", DEFAULT_TAPS))) for branch in branches)
     return 2 * squares * WIDTH**2 * FRAMES_PER_SECOND
 
 

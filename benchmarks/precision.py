@@ -9,6 +9,8 @@ from int8_ranges import sample_windows
 from trace_cli.features.hardware import choose_device, native_precisions
 from trace_cli.features.w2vbert import W2vBert
 
+TAPS = ("2.out", "3.out", "4.hidden")  # the default model's
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path)
@@ -19,10 +21,10 @@ if __name__ == "__main__":
         choose_device(arguments.device),
         sample_windows(arguments.manifest, "dev", arguments.clips),
     )
-    exact = W2vBert(device, "fp32")(windows)
+    exact = W2vBert(device, "fp32", TAPS)(windows)
     # Any two windows have a raw cosine near 1, so what they all share is taken away first.
     centre, spread = exact.mean(0), exact.std(0)
     for precision in native_precisions(device)[:-1]:
-        fast = W2vBert(device, precision)(windows)
+        fast = W2vBert(device, precision, TAPS)(windows)
         cosines = torch.cosine_similarity((fast - centre) / spread, (exact - centre) / spread)
         print(f"{precision}: mean {cosines.mean():.4f}, lowest {cosines.min():.4f}")

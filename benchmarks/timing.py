@@ -14,7 +14,6 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Timing:
     seconds: float
-    cpu_seconds: float  # of the command and of the children that it waited for
     megabytes: float
     output: str
 
@@ -51,4 +50,4 @@ def time_command(*command: object) -> Timing:
             raise SystemExit(f"{' '.join(map(str, command))} failed:\n{errors.read()}")
         # The kernel's own high-water mark catches a spike between two looks.
         megabytes = max(peak, usage.ru_maxrss) * 1024 / 1e6
-        return Timing(seconds, usage.ru_utime + usage.ru_stime, megabytes, out.read())
+        return Timing(seconds, megabytes, out.read())

@@ -64,12 +64,12 @@ def test_only_the_layers_in_use_are_fetched_and_only_once(hub):
 
 
 def test_a_downloaded_folder_serves_a_machine_with_no_network(hub, tracecli, tmp_path, monkeypatch):
-    run = tracecli("download", "--to", tmp_path / "stick")
+    run = tracecli("download", "--layers", 3, "--to", tmp_path / "stick")
     assert run.status == 0
     assert "TRACECLI_ENCODER" in run.err
     hub.requests.clear()
     monkeypatch.setenv("TRACECLI_ENCODER", str(tmp_path / "stick"))
-    assert weights.ensure_encoder() == tmp_path / "stick"
+    assert weights.ensure_encoder(3) == tmp_path / "stick"
     with pytest.raises(TraceError, match="download --layers 4"):
         weights.ensure_encoder(4)
     assert not hub.requests

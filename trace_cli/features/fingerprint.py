@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from trace_cli.errors import UsageError
-from trace_cli.features.spectrogram import Spectrogram, bands
+from trace_cli.features.spectrogram import Spectrogram, bands, shares
 
 _SHORTEST = 4096  # samples; a shorter window is repeated to fill the longest frame's lags
 
@@ -24,7 +24,7 @@ def _log(values: Tensor) -> Tensor:
 def spectrum(s: Spectrogram) -> list[Tensor]:
     """The long-term spectrum of loud and quiet frames, its extremes, and how far each bin moves."""
     extremes = torch.stack([s.rank < 0.1, s.valid & (s.rank > 0.85)], 1).float()
-    means = s.average(torch.cat([s.halves, extremes], 1), s.log)
+    means = shares(torch.cat([s.halves, extremes], 1)) @ s.log
     deviation, step = s.mean(s.centred.square()).sqrt(), s.mean(s.log.diff(dim=1).abs_())
     return [means[:, :2], bands(means[:, 2:], 64), bands(torch.stack([deviation, step], 1), 128)]
 
@@ -38,32 +38,33 @@ def ripple(s: Spectrogram) -> list[Tensor]:
 def texture(s: Spectrogram, lags: Sequence[int] = (1, 2, 4, 8), count: int = 16) -> list[Tensor]:
     """How rough the spectrogram is along time and along frequency."""
     c = s.centred
-    along_time = [_log(s.by_loudness((c[:, lag:] - c[:, :-lag]).abs_(), count)) for lag in lags]
-    return along_time + [_log(s.by_loudness((c[..., lag:] - c[..., :-lag]).abs_(), count)) for lag in lags]
+    means = [s.loud_and_quiet((c[:, lag:] - c[:, :-lag]).abs_()) for lag in lags]
+    means += [s.loud_and_quiet((c[..., lag:] - c[..., :-lag]).abs_()) for lag in lags]
+    return [_log(torch.cat([bands(mean, count) for mean in means], 1))]
 
 
 def phase(s: Spectrogram, count: int = 16) -> list[Tensor]:
     """Mean phasors of the phase's first and second differences, along time, along frequency and across."""
-    u = s.phasors
-    in_time, in_frequency = u[:, 1:] * u[:, :-1].conj(), u[..., 1:] * u[..., :-1].conj()
+    u, back = s.phasors, s.phasors.conj_physical()
+    in_time = u[:, 1:] * back[:, :-1]
     # A hop of a quarter frame turns a tone at the centre of bin k by k quarter turns.
-    quarter_turns = torch.tensor([1, -1j, -1, 1j], device=u.device)[
-        torch.arange(u.shape[2], device=u.device) % 4
-    ]
-    differences = [
-        in_time * quarter_turns,
-        in_frequency,
-        in_time[:, 1:] * in_time[:, :-1].conj(),
-        in_frequency[..., 1:] * in_frequency[..., :-1].conj(),
-        in_time[..., 1:] * in_time[..., :-1].conj(),
-    ]
-    return [s.by_loudness(difference, count) for difference in differences]
+    quarter_turns = torch.tensor([1, -1j, -1, 1j], device=u.device).repeat(u.shape[2])[: u.shape[2]]
+    # Each difference is averaged as soon as it is made, while it is still in the cache.
+    time = s.loud_and_quiet(in_time) * quarter_turns
+    in_frequency = u[..., 1:] * back[..., :-1]
+    frequency = s.loud_and_quiet(in_frequency)
+    frequency_twice = s.loud_and_quiet(in_frequency[..., :-1].conj_physical().mul_(in_frequency[..., 1:]))
+    back = in_time.conj_physical()
+    time_twice = s.loud_and_quiet(in_time[:, 1:] * back[:, :-1])
+    across = s.loud_and_quiet(in_time[..., 1:] * back[..., :-1])
+    means = (time, frequency, time_twice, frequency_twice, across)
+    return [bands(torch.cat([mean.real, mean.imag], 1), count) for mean in means]
 
 
 def cepstrum(s: Spectrogram) -> list[Tensor]:
     """How much the envelope and the harmonics vary, and how fast: acoustic models smooth both."""
     cepstra = torch.fft.irfft(s.centred)[..., :256].contiguous()
-    sizes = _log(torch.cat([s.average(s.halves, v) for v in (cepstra.abs(), cepstra.diff(dim=1).abs_())], 1))
+    sizes = _log(torch.cat([s.loud_and_quiet(v) for v in (cepstra.abs(), cepstra.diff(dim=1).abs_())], 1))
     return [sizes[..., :32], bands(sizes[..., 32:], 28)]
 
 
@@ -109,7 +110,7 @@ class Fingerprint:
         lengths = [max(len(window), _SHORTEST) for window in windows]
         padded = np.zeros((len(windows), max(lengths)), np.float32)
         for row, window, length in zip(padded, windows, lengths, strict=True):
-            row[:length] = np.resize(window, length)
+            row[:length] = window if len(window) == length else np.resize(window, length)
         waveforms = torch.from_numpy(padded).to(self.device)
         spectrogram = cache(partial(Spectrogram, waveforms, torch.tensor(lengths, device=self.device)))
         return torch.cat(

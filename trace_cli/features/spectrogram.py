@@ -26,6 +26,7 @@ class Spectrogram:
         squares = torch.view_as_real(self.spectra).square()
         self.power = (squares[..., 0] + squares[..., 1]).add_(FLOOR * size / 512)
         self.valid = torch.arange(self.power.shape[1], device=lengths.device) * hop + size <= lengths[:, None]
+        self._known_shares: dict[tuple[int, bool], Tensor] = {}
 
     @cached_property
     def log(self) -> Tensor:
@@ -39,7 +40,7 @@ class Spectrogram:
     @cached_property
     def phasors(self) -> Tensor:
         """Unit length, fading to zero where a bin holds nothing."""
-        return torch.view_as_complex(torch.view_as_real(self.spectra) * self.power.rsqrt()[..., None])
+        return self.spectra * self.power.rsqrt()
 
     @cached_property
     def rank(self) -> Tensor:
@@ -52,20 +53,28 @@ class Spectrogram:
         """[B, 2, T]: the loud frames and the quiet ones."""
         return torch.stack([self.valid & (self.rank >= 0.5), self.rank < 0.5], 1).float()
 
-    def average(self, frames: Tensor, values: Tensor) -> Tensor:
-        """[B, K, F] of `values` [B, T', F] over K sets of frames. A lag belongs to its last frame."""
-        frames = frames[:, :, frames.shape[2] - values.shape[1] :]
-        return frames @ values / frames.sum(2, keepdim=True).clamp(min=1)
-
     def mean(self, values: Tensor) -> Tensor:
-        return self.average(self.valid[:, None].float(), values)[:, 0]
+        """[B, T', F] -> [B, F]."""
+        return (self._shares(values, halved=False) @ values)[:, 0]
 
-    def by_loudness(self, values: Tensor, count: int) -> Tensor:
-        """Means in `count` bands, loud and quiet frames apart; real and imaginary parts apart too."""
-        if not values.is_complex():
-            return bands(self.average(self.halves, values), count).flatten(1)
-        means = self.average(self.halves, torch.view_as_real(values).flatten(2))
-        return bands(torch.cat([means[..., 0::2], means[..., 1::2]], 1), count).flatten(1)
+    def loud_and_quiet(self, values: Tensor) -> Tensor:
+        """[B, T', F], real or complex -> [B, 2, F]: the mean of each half."""
+        if values.is_complex():
+            return self.loud_and_quiet(values.view(torch.float32)).view(values.dtype)
+        return self._shares(values, halved=True) @ values
+
+    def _shares(self, values: Tensor, halved: bool) -> Tensor:
+        """A lagged value belongs to its last frame."""
+        key = count, _ = values.shape[1], halved
+        if key not in self._known_shares:
+            frames = self.halves if halved else self.valid[:, None].float()
+            self._known_shares[key] = shares(frames[..., -count:])
+        return self._known_shares[key]
+
+
+def shares(frames: Tensor) -> Tensor:
+    """From sets of frames [B, K, T] to each frame's weight in its set's mean."""
+    return frames / frames.sum(2, keepdim=True).clamp(min=1)
 
 
 def bands(values: Tensor, count: int) -> Tensor:

@@ -23,7 +23,7 @@ _SWISH_FLOOR = 0.3  # swish is never below -0.28
 DEFAULT_TAPS = ("3.out",)
 # Kernels are built anew for each length, so lengths are rounded up to a few.
 _FRAME_MULTIPLE = 8
-_WINDOWS_PER_PASS = 4
+_WINDOWS_PER_PASS = 8
 
 
 class W2vBert:
@@ -31,7 +31,9 @@ class W2vBert:
 
     A tap is "<layer>.<point>", from layer 1. `out` is the layer's output. `ffn1`, `attention` and `conv`
     are the residual stream after that block, normalised per frame. `hidden` is the units inside `ffn1`, on a
-    log scale: for a sixth of a layer's work it says nearly as much as `out`. Nothing past the last tap is run.
+    log scale: for a sixth of a layer's work it says nearly as much as `out`.
+
+    Nothing past the last tap is run.
     """
 
     def __init__(
