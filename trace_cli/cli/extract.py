@@ -15,6 +15,7 @@ from trace_cli.cli.fitting import (
     stage_bars,
     warn,
 )
+from trace_cli.cli.loading import fetch_encoders
 from trace_cli.cli.options import DeviceOption, PrecisionOption
 from trace_cli.cli.scan import RayOption
 from trace_cli.errors import TraceError
@@ -66,6 +67,7 @@ def extract(
     degrader = degrader_for(corpora, noise, rooms)
     with ExitStack() as stack:
         if ray is None:
+            fetch_encoders(chosen.branches)
             extractor = Extractor(chosen.branches, device, precision, cache, degrader)
         else:
             pool = stack.enter_context(connect(ray, device))

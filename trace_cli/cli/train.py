@@ -14,6 +14,7 @@ from trace_cli.cli.fitting import (
     stage_bars,
     warn,
 )
+from trace_cli.cli.loading import fetch_encoders
 from trace_cli.cli.options import DeviceOption, PrecisionOption
 from trace_cli.reporting.text import printable
 
@@ -59,6 +60,7 @@ def train(
         warn(f"{chosen.name} is not fitted in epochs, so --epochs has no effect.")
     clips = read_corpus(data, on_missing=warn if skip_missing else None)
     extractor = Extractor(chosen.branches, device, precision, cache, degrader_for(data, noise, rooms))
+    fetch_encoders(chosen.branches)
     with stage_bars() as progress:
         trained = train_model(
             chosen, clips, extractor, out, release=release, force=force, progress=progress, warn=warn

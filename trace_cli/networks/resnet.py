@@ -40,7 +40,7 @@ class ResNet18(nn.Module):
             nn.ReLU(inplace=True),
             *map(_Block, widths, widths[1:]),
         )
-        self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.layers.to(memory_format=torch.channels_last)
         pooled = widths[-1] * -(-bands // (8 * stride[0]))
         self.head = nn.Sequential(nn.BatchNorm1d(pooled), nn.Linear(pooled, size))
 
