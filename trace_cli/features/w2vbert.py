@@ -1,5 +1,6 @@
 """The SSL branch: the first layers of w2v-BERT 2.0, pooled over each window."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -23,7 +24,10 @@ _SWISH_FLOOR = 0.3  # swish is never below -0.28
 DEFAULT_TAPS = ("3.out",)
 # Kernels are built anew for each length, so lengths are rounded up to a few.
 _FRAME_MULTIPLE = 8
-_WINDOWS_PER_PASS = 8
+# Every core runs passes of its own, so with many cores smaller passes keep memory down.
+_WINDOWS_PER_PASS = min(max(16 // (os.cpu_count() or 1), 2), 8)
+
+Block = Callable[[Tensor, Sequence[Batch]], Tensor]
 
 
 class W2vBert:
@@ -60,14 +64,14 @@ class W2vBert:
         ones = torch.ones(WIDTH, dtype=self._dtype, device=device)
         self._identity = ones, ones * 0
         self._filter_bank = FilterBank(device)
-        self._blocks: list[Callable[[Tensor, Sequence[Batch]], Tensor]] = []
+        self._blocks: list[Block] = []
         self._layer_norms = []
         parts = load_prepared(layers_for(taps), self.precision, device)
         self._projection = next(parts)
         self._hidden = {}
         depth = max(index + (not hidden) for index, hidden in self._taps)
         for layer, tensors in enumerate(parts):
-            makers = [
+            makers: list[Callable[[], Block]] = [
                 partial(FeedForward, tensors, layer, "ffn1"),
                 partial(Attention, tensors, layer, attention_type),
                 partial(Convolution, tensors, layer),
