@@ -127,3 +127,19 @@ def test_the_table_and_the_plots(lite, tmp_path):
     run = lite("calibrate", "--scorer", "sme", "--plot", tmp_path / "plots")
     assert all(word in run.out for word in ("τ", "before", "after", "false naming", "false alarm"))
     assert [path.read_bytes()[1:4] for path in (tmp_path / "plots").iterdir()] == [b"PNG"] * 4
+
+
+def test_clips_that_the_model_was_fitted_on_cannot_lower_its_thresholds(lite, corpus, tmp_path):
+    with (corpus / "manifest.csv").open(encoding="utf-8") as file:
+        people = [row for row in csv.DictReader(file) if (row["kind"], row["split"]) == ("human", "train")]
+    with (manifest := tmp_path / "dev.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(
+            [("path", "source"), *((corpus / r["path"], r["source"]) for r in people[::10])]
+        )
+    assert "Too few clips" in lite("calibrate", "--dev", manifest).err
+    run = lite("calibrate", "--dev", manifest, "--human-false-alarm", 0.05, "--json")
+    expected = json.loads(lite("calibrate", "--human-false-alarm", 0.05, "--json").out)["after"]["thresholds"]
+    assert "the model was made with them" in run.err
+    assert json.loads(run.out)["after"]["thresholds"]["synthetic"] == pytest.approx(
+        expected["synthetic"], abs=0.05
+    )

@@ -137,3 +137,10 @@ def test_linkage_in_blocks_finds_the_groups_in_linear_time_and_flat_memory():
         tracemalloc.stop()
         assert adjusted_rand_score(truth, labels) > 0.95
     assert costs[1][0] < 5 * costs[0][0] and costs[1][1] < 1.5 * costs[0][1]
+
+
+def test_compare_abstains_on_speech_that_a_human_reference_clears(lite, compare, tmp_path):
+    *clips, query = write_system(tmp_path / "people", 1, [0, 1, 3, 4, 7])
+    assert compare(query, clips[0])["source"]
+    lite("enroll", *clips, "--human")
+    assert compare(query, clips[0])["reason"].startswith("A and B sound human")

@@ -58,7 +58,12 @@ def calibrate(
     old = calibrated_tracer(references)
     # A wrong scorer should be refused before a corpus is embedded.
     scorer = Tracer(model, scorer=scorer or old.scorer).scorer
-    stored, warnings = _own_dev(model, dev, progress) if dev else (None, [])
+    stored, warnings = None, []
+    if dev:
+        own, warnings = _own_dev(model, dev, progress)
+        _check_enough(_completed(model, own, np.zeros(len(own), bool))[0], targets, model, own=True)
+        completed, notes = _completed(model, own, np.isin(own.sha256, list(_clips_behind(model))))
+        stored, warnings = completed.to_bytes(), warnings + notes
     rows = not_enrolled(DevSet.from_bytes(stored) if stored else model.dev, references)
     _check_enough(rows, targets, model, own=dev is not None)
     tracer = Tracer(model, references.enrolled, scorer, targets=targets, dev=rows)
@@ -94,8 +99,7 @@ def _check_enough(dev: DevSet, targets: Targets, model: Model, own: bool) -> Non
         raise TraceError("\n".join(["Too few clips, so nothing was changed.", *short, more]))
 
 
-def _own_dev(model: Model, corpus: Path, progress: Progress | None) -> tuple[bytes, list[str]]:
-    """The user's clips as they are, with the model's own for any role that the corpus has no clip of."""
+def _own_dev(model: Model, corpus: Path, progress: Progress | None) -> tuple[DevSet, list[str]]:
     clips = _dev_clips(corpus)
     results = list(
         map_excerpts(model, [c.path for c in clips], lambda e: observe_excerpts(model, e), progress)
@@ -111,20 +115,25 @@ def _own_dev(model: Model, corpus: Path, progress: Progress | None) -> tuple[byt
     }
     if not kept:
         raise TraceError(f"No clip of {corpus} holds speech, so nothing was changed.")
-    warnings = [f"{len(clips) - len(kept):,} clips repeat another, or hold too little speech."] * (
-        len(kept) < len(clips)
+    lost = (
+        f"Left out as repeats, or for too little speech: {len(clips) - len(kept):,} of {len(clips):,} clips."
     )
-    if seen := len(kept.keys() & _clips_behind(model)):
-        warnings.append(
-            f"{seen:,} clips went into making this model, so new material will do worse than this."
-        )
-    own = _labelled(model, kept)
-    borrowed = np.zeros(len(model.dev), bool)
+    return _labelled(model, kept), [lost] if len(kept) < len(clips) else []
+
+
+def _completed(model: Model, own: DevSet, seen: np.ndarray) -> tuple[DevSet, list[str]]:
+    """Less the clips that the model has `seen`, which score too well to set a safe threshold.
+
+    The model's held-out clips stand in for any role that loses most of its clips so, or that has none.
+    """
+    notes = [f"Left out because the model was made with them: {seen.sum():,} clips."] if seen.any() else []
+    given, borrowed = roles(own, own.truth), np.zeros(len(model.dev), bool)
     for role, rows in roles(model.dev, model.dev.truth).items():
-        if rows.any() and not roles(own, own.truth)[role].any():
+        if rows.any() and 2 * (given[role] & seen).sum() >= given[role].sum():
             borrowed |= rows
-            warnings.append(f"The corpus has no {_NOUNS[role]}, so the model's own stand in for them.")
-    return _joined([own, model.dev[borrowed]]).to_bytes(), warnings
+            lack = "too few new" if given[role].any() else "no"
+            notes.append(f"The corpus has {lack} {_NOUNS[role]}, so the model's own stand in for them.")
+    return _joined([own[~seen], model.dev[borrowed]]), notes
 
 
 def _dev_clips(corpus: Path) -> list[Clip]:
