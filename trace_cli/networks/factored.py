@@ -12,6 +12,7 @@ from trace_cli.networks.experts import Expert, Gate, Probe
 from trace_cli.networks.interface import ENROLLED_CONDITIONS, Network, Reading
 
 _PAIRS_AT_ONCE = 1 << 16
+_Traits = tuple[list[Tensor], Tensor, Tensor]
 
 
 class Factored(Network):
@@ -24,6 +25,7 @@ class Factored(Network):
     prototypes: Tensor
     counts: Tensor
     crowd: Tensor
+    _last_matched: tuple[Tensor | None, _Traits | None] = None, None
 
     def __init__(
         self,
@@ -95,32 +97,55 @@ class Factored(Network):
     def _logits(
         self, identities: Tensor, quality: Tensor, prototypes: Tensor, counts: Tensor, bundled: bool
     ) -> Tensor:
-        clues = self.source_clues(identities, quality, prototypes, counts, bundled)
-        parts = clues.split(max(1, _PAIRS_AT_ONCE // len(prototypes)))
-        return torch.cat([self.source_gate(part) for part in parts])
+        rows = max(1, _PAIRS_AT_ONCE // len(prototypes))
+        # A scan matches every file to the same enrolled prototypes, and this is most of the work.
+        last, traits = self._last_matched
+        if (
+            bundled
+            or last is None
+            or (last.data_ptr(), last.shape) != (prototypes.data_ptr(), prototypes.shape)
+        ):
+            traits = self._traits(prototypes)
+            if not bundled:
+                self._last_matched = prototypes, traits
+        parts = zip(identities.split(rows), quality.split(rows), strict=True)
+        return torch.cat(
+            [
+                self.source_gate(self.source_clues(*part, prototypes, counts, bundled, traits))
+                for part in parts
+            ]
+        )
+
+    def _traits(self, prototypes: Tensor) -> _Traits:
+        """Each expert's length, near 1 for a source that never varies or has one clip; what is shared with
+        most sources; and the squared length of the rest."""
+        lengths = [mean.norm(dim=1).clamp(min=1e-6) for mean in prototypes.split(self.widths, 1)]
+        shared = prototypes @ self.crowd
+        return lengths, shared, (prototypes.square().sum(1) - shared.square().sum(1)).clamp(min=1e-6)
 
     def source_clues(
-        self, identities: Tensor, quality: Tensor, prototypes: Tensor, counts: Tensor, bundled: bool
+        self,
+        identities: Tensor,
+        quality: Tensor,
+        prototypes: Tensor,
+        counts: Tensor,
+        bundled: bool,
+        traits: _Traits | None = None,
     ) -> Tensor:
         """[B, S, clues]: how near each window is to each prototype, and what that nearness is worth."""
         units = self.units(identities)
-        of_pairs, of_sources, of_windows = [], [], []
-        for weighted, unit, mean in zip(
-            *(v.split(self.widths, 1) for v in (identities, units, prototypes)), strict=True
-        ):
-            length = mean.norm(dim=1).clamp(
-                min=1e-6
-            )  # near 1 for a source that never varies, or has one clip
-            of_pairs.append(unit @ mean.T / length)
-            of_sources.append(length)
-            of_windows.append(weighted.norm(dim=1))
+        lengths, shared_by_means, rare = traits or self._traits(prototypes)
+        dots = [
+            unit @ mean.T
+            for unit, mean in zip(units.split(self.widths, 1), prototypes.split(self.widths, 1), strict=True)
+        ]
+        of_pairs = [dot / length for dot, length in zip(dots, lengths, strict=True)]
         # With what most sources share taken out, this is the minimum-variance filter for each prototype: the
         # ridge read-out, scaled to answer 1 at its own source however few clips that has.
-        shared_by_units, shared_by_means = units @ self.crowd, prototypes @ self.crowd
-        rare = (prototypes.square().sum(1) - shared_by_means.square().sum(1)).clamp(min=1e-6)
-        products = sum(cosine * length for cosine, length in zip(of_pairs, of_sources, strict=True))
-        of_pairs.append((products - shared_by_units @ shared_by_means.T) / rare)
-        of_sources += [rare.log(), counts.rsqrt(), torch.full_like(rare, float(bundled))]
+        shared_by_units = units @ self.crowd
+        of_pairs.append((sum(dots) - shared_by_units @ shared_by_means.T) / rare)
+        of_sources = [*lengths, rare.log(), counts.rsqrt(), torch.full_like(rare, float(bundled))]
+        of_windows = [weighted.norm(dim=1) for weighted in identities.split(self.widths, 1)]
         of_windows += [shared_by_units.square().sum(1), *quality.T]
         shape = len(units), len(prototypes)
         columns = [

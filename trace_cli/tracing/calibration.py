@@ -58,7 +58,7 @@ def calibrate(
     old = calibrated_tracer(references)
     # A wrong scorer should be refused before a corpus is embedded.
     scorer = Tracer(model, scorer=scorer or old.scorer).scorer
-    stored, warnings = None, []
+    stored, warnings = None, list[str]()
     if dev:
         own, warnings = _own_dev(model, dev, progress)
         _check_enough(_completed(model, own, np.zeros(len(own), bool))[0], targets, model, own=True)
