@@ -1,16 +1,16 @@
 method: factored
-conditions: [clean, opus, telephone, "random:1", "random:2"]
+conditions: [clean, opus, telephone, "random:1"]
 branches:
   spectrum: {kind: fingerprint, parts: [spectrum]}
   ripple: {kind: fingerprint, parts: [ripple]}
 experts:
-  robust: {inputs: [spectrum], width: 256, shrinkage: 0.1}
-  clean: {inputs: [spectrum], width: 256, shrinkage: 0.1, conditions: [clean]}
-  ripple: {inputs: [ripple], width: 1025, shrinkage: 0.5}
+  robust: {inputs: [spectrum], width: 256, shrinkage: 0.05, weights: [0.2, 1]}
+  clean: {inputs: [spectrum], width: 256, shrinkage: 0.05, weights: [1, 0.04], conditions: [clean]}
+  ripple: {inputs: [ripple], width: 1025, shrinkage: 0.4}
 probes:
-  speech: {inputs: [spectrum], penalty: 0.001}
-  pristine: {inputs: [spectrum], penalty: 0.001}
-  signal: {inputs: [spectrum], penalty: 0.003}
+  speech: {inputs: {spectrum: 1}, penalty: 0.00003}
+  pristine: {inputs: {spectrum: 1}, penalty: 0.00003}
+  synthesised: {inputs: {spectrum: 1, ripple: 0.5}, penalty: 0.0001}
 factors:
-  architecture: {experts: {robust: 1, clean: 1, ripple: 1}, penalty: 1.0}
+  architecture: {experts: {robust: 0.4, clean: 1, ripple: 1.5}, penalty: 5}
   dataset: {experts: {robust: 1, clean: 1}, penalty: 1.0}

@@ -1,5 +1,6 @@
 """The small parts of the default network."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -7,8 +8,14 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 
+def columns_of(name: str) -> tuple[str, slice]:
+    """An input is a branch, such as `ssl`, or some of its values, such as `ssl[0:2048]`."""
+    part = re.fullmatch(r"(.+)\[(\d+):(\d+)\]", name)
+    return (part[1], slice(int(part[2]), int(part[3]))) if part else (name, slice(None))
+
+
 def joined(features: Mapping[str, Tensor], inputs: Sequence[str]) -> Tensor:
-    return torch.cat([features[name] for name in inputs], 1)
+    return torch.cat([features[branch][:, columns] for branch, columns in map(columns_of, inputs)], 1)
 
 
 class Standardised(nn.Module):
@@ -32,11 +39,9 @@ class Expert(nn.Module):
 
     projection: Tensor
 
-    def __init__(
-        self, inputs: list[str], size: int, width: int, conditions: list[str], weight: float
-    ) -> None:
+    def __init__(self, inputs: list[str], size: int, width: int) -> None:
         super().__init__()
-        self.inputs, self.conditions = inputs, conditions
+        self.inputs = inputs
         self.standardised = Standardised(size)
         self.register_buffer("projection", torch.zeros(size, width))
 
@@ -45,15 +50,19 @@ class Expert(nn.Module):
 
 
 class Probe(nn.Module):
-    """Log odds [B, 1] for one yes-or-no question, linear in some branches."""
+    """Log odds [B, 1] for one yes-or-no question: linear in its inputs, each scaled to unit length."""
 
-    def __init__(self, inputs: list[str], size: int) -> None:
+    def __init__(self, sizes: Mapping[str, int]) -> None:
         super().__init__()
-        self.inputs = inputs
-        self.linear = nn.Linear(size, 1)
+        self.inputs = list(sizes)
+        self.scalings = nn.ModuleList(map(Standardised, sizes.values()))
+        self.linear = nn.Linear(sum(sizes.values()), 1)
 
     def forward(self, features: Mapping[str, Tensor]) -> Tensor:
-        return self.linear(joined(features, self.inputs))
+        parts = zip(self.inputs, self.scalings, strict=True)
+        return self.linear(
+            torch.cat([normalize(scaled(joined(features, [name]))) for name, scaled in parts], 1)
+        )
 
 
 class Gate(nn.Module):

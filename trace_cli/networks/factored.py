@@ -1,7 +1,7 @@
 """The default network: whitened experts, a prototype for each source, and a small gate for each question."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,156 +12,151 @@ from trace_cli.networks.experts import Expert, Gate, Probe
 from trace_cli.networks.interface import ENROLLED_CONDITIONS, Network, Reading
 
 _PAIRS_AT_ONCE = 1 << 16
-_Traits = tuple[list[Tensor], Tensor, Tensor]
+_MIXTURE_SCALE = 0.1  # too small to move a cosine, large enough to survive 8 bits
 
 
-class Factored(Network):
-    """The embedding is each expert's unit vector, each probe's log odds and the window's quality, side by side.
-
-    Bundled and enrolled sources are the same thing here, a mean of unit vectors and a count, and one gate
-    scores both. So enrolling needs no fit, and the number of sources is not bound by any width.
-    """
+class _Traits(NamedTuple):
+    """What can be said of S prototypes before any window is seen."""
 
     prototypes: Tensor
     counts: Tensor
-    crowd: Tensor
-    _last_matched: tuple[Tensor | None, _Traits | None] = None, None
+    lengths: Tensor  # [S, experts], near 1 for a source that never varies or has one clip
+    overlaps: Tensor  # [S, crowd]
+    rare: Tensor  # [S], the squared length that the crowd does not explain
+
+
+class Factored(Network):
+    """The embedding is each expert's unit vector, each probe's log odds, and the window's quality.
+
+    The *crowd* is the prototype (mean of unit vectors) of every source and human corpus in the fit, and a
+    window's *mixture* is its ridge regression on them. What the crowd explains is no evidence for any one
+    source, so a match counts only the rest. An enrolled source is just one more prototype and a count: it
+    needs no fit, and no width bounds their number.
+    """
+
+    crowd: Tensor  # [sources in the fit, width]; a row is zero for a source that a fold left out
+    counts: Tensor  # clips behind each
+    named: Tensor  # the crowd's rows that have a logit
+    unmixing: Tensor  # [experts + 1, crowd, crowd]: (crowd crowdᵀ + penalty)⁻¹ for each expert, then for all
 
     def __init__(
         self,
         experts: Mapping[str, Mapping[str, Any]],
         probes: Mapping[str, Mapping[str, Any]],
+        crowd: int,
         sources: int,
         factors: Mapping[str, int],
-        crowd_rank: int,
     ) -> None:
         super().__init__()
-        self.experts = nn.ModuleDict({name: Expert(**options) for name, options in experts.items()})
+        self.experts = nn.ModuleDict(
+            {n: Expert(e["inputs"], e["size"], e["width"]) for n, e in experts.items()}
+        )
         self.probes = nn.ModuleDict({name: Probe(**options) for name, options in probes.items()})
         self.widths = [options["width"] for options in experts.values()]
-        self.clean_only = [options["conditions"] == ["clean"] for options in experts.values()]
-        self.weights = [options["weight"] for options in experts.values()]
-        self.detectors = [i for i, name in enumerate(probes) if name not in ("speech", "pristine")]
-        width = sum(self.widths)
-        self.register_buffer("prototypes", torch.zeros(sources, width))
-        self.register_buffer("counts", torch.ones(sources))
-        self.register_buffer("crowd", torch.zeros(width, crowd_rank))
-        self.factors = nn.ModuleDict({name: nn.Linear(width, labels) for name, labels in factors.items()})
-        self.source_gate = Gate(3 * len(experts) + 5 + MEASURES)
+        self.conditions = [options["conditions"] for options in experts.values()]
+        self.weights = [options["weights"] for options in experts.values()]
+        self.detectors = [i for i, name in enumerate(probes) if name.endswith("synthesised")]
+        self.width = sum(self.widths)
+        self.register_buffer("crowd", torch.zeros(crowd, self.width))
+        self.register_buffer("counts", torch.ones(crowd))
+        self.register_buffer("named", torch.zeros(sources, dtype=torch.long))
+        self.register_buffer("unmixing", torch.zeros(len(experts) + 1, crowd, crowd))
+        self.factors = nn.ModuleDict({name: nn.Linear(self.width, n) for name, n in factors.items()})
+        clues = 3 * len(experts) + 4 + MEASURES
+        self.enrolled_gate, self.bundled_gate = Gate(clues), Gate(clues + len(experts))
         self.synthetic_gate = Gate(len(self.detectors) + 2 + MEASURES)
+        self._last_matched: _Traits | None = None
 
     def embed(self, features: Mapping[str, Tensor]) -> Tensor:
         parts = [part(features) for part in (*self.experts.values(), *self.probes.values())]
         return torch.cat([*parts, features["quality"]], 1)
 
-    def units(self, embeddings: Tensor) -> Tensor:
-        """The experts' vectors, from embeddings or from identities."""
-        blocks = embeddings[:, : sum(self.widths)].split(self.widths, 1)
-        return torch.cat([normalize(block, dim=1) for block in blocks], 1)
-
-    def probe(self, embeddings: Tensor, name: str) -> Tensor | None:
-        names = list(self.probes)
-        return embeddings[:, sum(self.widths) + names.index(name)] if name in names else None
-
     def identity(self, embeddings: Tensor) -> Tensor:
-        """An expert fitted on clean audio alone counts only as far as the window seems untouched."""
-        pristine = self.probe(embeddings, "pristine")
-        trust = 1.0 if pristine is None else 0.2 + 0.8 * pristine.sigmoid()[:, None]
-        blocks = embeddings[:, : sum(self.widths)].split(self.widths, 1)
-        scales = [
-            w**0.5 * (trust if clean else 1.0) for w, clean in zip(self.weights, self.clean_only, strict=True)
-        ]
-        return normalize(
-            torch.cat([block * scale for block, scale in zip(blocks, scales, strict=True)], 1), dim=1
-        )
+        """The weighted experts, then a faint copy of the mixture.
+
+        Each weight moves between two values with how untouched the window seems. The mixture rides
+        along so that a dev clip keeps the one from its fold, whose crowd did not hold its source.
+        """
+        pristine = self._pristine(embeddings)[:, None]
+        scales = [(degraded + (clean - degraded) * pristine).sqrt() for clean, degraded in self.weights]
+        blocks = zip(self._blocks(embeddings), scales, strict=True)
+        units = normalize(torch.cat([block * scale for block, scale in blocks], 1))
+        mixture = embeddings[:, : self.width] @ self.crowd.T @ self.unmixing[-1]
+        return normalize(torch.cat([units, mixture * _MIXTURE_SCALE], 1))
 
     def profile(self, identities: Tensor) -> Tensor:
-        units = self.units(identities.flatten(0, 1)).unflatten(0, identities.shape[:2])
-        blocks = zip(units.split(self.widths, 2), self.experts.values(), strict=True)
-        return torch.cat([block[:, _views(expert.conditions)].mean(1) for block, expert in blocks], 1)
+        blocks = zip(self._blocks(identities), self.conditions, strict=True)
+        return torch.cat([normalize(block[:, _views(fit)], dim=2).mean(1) for block, fit in blocks], 1)
 
     def read(self, embeddings: Tensor) -> Reading:
-        quality = embeddings[:, -MEASURES:]
-        logits = self._logits(self.identity(embeddings), quality, self.prototypes, self.counts, bundled=True)
-        clues = self.synthetic_clues(embeddings, logits)
+        logits = self.bundled_gate(self.bundled_clues(embeddings, self.named))
         return Reading(
             logits,
-            factors={name: read_out(self.units(embeddings)) for name, read_out in self.factors.items()},
-            synthetic=self.synthetic_gate(clues) if self.detectors else None,
-            speech=self.probe(embeddings, "speech"),
+            factors={name: layer(embeddings[:, : self.width]) for name, layer in self.factors.items()},
+            synthetic=self.synthetic_gate(self.synthetic_clues(embeddings, logits))
+            if self.detectors
+            else None,
+            speech=self._probe(embeddings, "speech"),
         )
 
     def match(self, identities: Tensor, quality: Tensor, prototypes: Tensor, counts: Tensor) -> Tensor:
-        return self._logits(identities, quality, prototypes, counts, bundled=False)
+        # A scan matches every file to the same prototypes, and their traits are most of the work.
+        last = self._last_matched
+        if last is None or not (last.prototypes.is_set_to(prototypes) and last.counts.equal(counts)):
+            last = self._last_matched = self._traits(prototypes, counts)
+        step = max(1, _PAIRS_AT_ONCE // len(prototypes))
+        parts = zip(identities.split(step), quality.split(step), strict=True)
+        return torch.cat([self.enrolled_gate(self._clues(*part, last)) for part in parts])
 
-    def _logits(
-        self, identities: Tensor, quality: Tensor, prototypes: Tensor, counts: Tensor, bundled: bool
-    ) -> Tensor:
-        rows = max(1, _PAIRS_AT_ONCE // len(prototypes))
-        # A scan matches every file to the same enrolled prototypes, and this is most of the work.
-        last, traits = self._last_matched
-        if (
-            bundled
-            or last is None
-            or (last.data_ptr(), last.shape) != (prototypes.data_ptr(), prototypes.shape)
-        ):
-            traits = self._traits(prototypes)
-            if not bundled:
-                self._last_matched = prototypes, traits
-        parts = zip(identities.split(rows), quality.split(rows), strict=True)
-        return torch.cat(
-            [
-                self.source_gate(self.source_clues(*part, prototypes, counts, bundled, traits))
-                for part in parts
-            ]
-        )
-
-    def _traits(self, prototypes: Tensor) -> _Traits:
-        """Each expert's length, near 1 for a source that never varies or has one clip; what is shared with
-        most sources; and the squared length of the rest."""
-        lengths = [mean.norm(dim=1).clamp(min=1e-6) for mean in prototypes.split(self.widths, 1)]
-        shared = prototypes @ self.crowd
-        return lengths, shared, (prototypes.square().sum(1) - shared.square().sum(1)).clamp(min=1e-6)
-
-    def source_clues(
-        self,
-        identities: Tensor,
-        quality: Tensor,
-        prototypes: Tensor,
-        counts: Tensor,
-        bundled: bool,
-        traits: _Traits | None = None,
-    ) -> Tensor:
+    def enrolled_clues(self, embeddings: Tensor, prototypes: Tensor, counts: Tensor) -> Tensor:
         """[B, S, clues]: how near each window is to each prototype, and what that nearness is worth."""
-        units = self.units(identities)
-        lengths, shared_by_means, rare = traits or self._traits(prototypes)
-        dots = [
-            unit @ mean.T
-            for unit, mean in zip(units.split(self.widths, 1), prototypes.split(self.widths, 1), strict=True)
-        ]
-        of_pairs = [dot / length for dot, length in zip(dots, lengths, strict=True)]
-        # With what most sources share taken out, this is the minimum-variance filter for each prototype: the
-        # ridge read-out, scaled to answer 1 at its own source however few clips that has.
-        shared_by_units = units @ self.crowd
-        of_pairs.append((sum(dots) - shared_by_units @ shared_by_means.T) / rare)
-        of_sources = [*lengths, rare.log(), counts.rsqrt(), torch.full_like(rare, float(bundled))]
-        of_windows = [weighted.norm(dim=1) for weighted in identities.split(self.widths, 1)]
-        of_windows += [shared_by_units.square().sum(1), *quality.T]
-        shape = len(units), len(prototypes)
-        columns = [
-            *of_pairs,
-            *(v.expand(shape) for v in of_sources),
-            *(v[:, None].expand(shape) for v in of_windows),
-        ]
-        return torch.stack(columns, 2)
+        traits = self._traits(prototypes, counts)
+        return self._clues(self.identity(embeddings), embeddings[:, -MEASURES:], traits)
+
+    def bundled_clues(self, embeddings: Tensor, rows: Tensor) -> Tensor:
+        """The same for rows of the crowd, and their share of each expert's own mixture."""
+        parts = zip(self._blocks(embeddings), self._blocks(self.crowd), self.unmixing[:-1], strict=True)
+        shares = torch.stack([unit @ crowd.T @ unmixing[:, rows] for unit, crowd, unmixing in parts], 2)
+        return torch.cat([self.enrolled_clues(embeddings, self.crowd[rows], self.counts[rows]), shares], 2)
 
     def synthetic_clues(self, embeddings: Tensor, logits: Tensor) -> Tensor:
         """[B, clues]: each detector's opinion, the best match to a source, and the state of the channel."""
-        opinions = embeddings[:, sum(self.widths) :][:, self.detectors]
-        pristine = self.probe(embeddings, "pristine")
-        state = torch.zeros_like(logits[:, 0]) if pristine is None else pristine.sigmoid()
-        best = logits.max(1).values.clamp(min=-3)
-        return torch.cat([opinions, torch.stack([best, state], 1), embeddings[:, -MEASURES:]], 1)
+        opinions = embeddings[:, self.width :][:, self.detectors]
+        context = torch.stack([logits.amax(1).clamp(min=-3), self._pristine(embeddings)], 1)
+        return torch.cat([opinions, context, embeddings[:, -MEASURES:]], 1)
+
+    def _traits(self, prototypes: Tensor, counts: Tensor) -> _Traits:
+        lengths = torch.stack([mean.norm(dim=1) for mean in self._blocks(prototypes)], 1).clamp(min=1e-6)
+        overlaps = prototypes @ self.crowd.T
+        rare = lengths.square().sum(1) - (overlaps @ self.unmixing[-1] * overlaps).sum(1)
+        return _Traits(prototypes, counts, lengths, overlaps, rare.clamp(min=1e-4))
+
+    def _clues(self, identities: Tensor, quality: Tensor, of: _Traits) -> Tensor:
+        blocks = self._blocks(identities)
+        weights = torch.stack([block.norm(dim=1) for block in blocks], 1)
+        units = [normalize(block) for block in blocks]
+        products = torch.stack([u @ m.T for u, m in zip(units, self._blocks(of.prototypes), strict=True)], 2)
+        mixture = identities[:, self.width :] / (_MIXTURE_SCALE * weights.norm(dim=1, keepdim=True))
+        explained = (torch.cat(units, 1) @ self.crowd.T * mixture).sum(1, keepdim=True)
+        # The minimum-variance filter for a prototype: a ridge read-out that answers 1 at its own source,
+        # however few clips that has.
+        filtered = (products.sum(2) - mixture @ of.overlaps.T) / of.rare
+        of_sources = torch.cat([of.lengths, torch.stack([of.rare.log(), of.counts.rsqrt()], 1)], 1)
+        of_windows = torch.cat([weights, explained, quality], 1)
+        windows, sources = filtered.shape
+        spread = of_sources.expand(windows, -1, -1), of_windows[:, None].expand(-1, sources, -1)
+        return torch.cat([products / of.lengths, filtered.clamp(-1, 2)[..., None], *spread], 2)
+
+    def _blocks(self, vectors: Tensor) -> Sequence[Tensor]:
+        return vectors[..., : self.width].split(self.widths, -1)
+
+    def _probe(self, embeddings: Tensor, name: str) -> Tensor | None:
+        names = list(self.probes)
+        return embeddings[:, self.width + names.index(name)] if name in names else None
+
+    def _pristine(self, embeddings: Tensor) -> Tensor:
+        odds = self._probe(embeddings, "pristine")
+        return embeddings.new_ones(len(embeddings)) if odds is None else odds.sigmoid()
 
 
 def _views(conditions: Sequence[str]) -> list[int]:

@@ -19,6 +19,10 @@ _LABELS = ("source", "kind", "condition", "group", "sha256", "architecture", "da
 _SCORES = ("seconds", "quality", "logits", "synthetic", "speech")
 
 
+def _type_of(score: str) -> type:
+    return np.float16 if score.startswith("factors.") else np.float32
+
+
 @dataclass(frozen=True)
 class DevSet:
     """A row for each clip and condition. A label that is not known is empty."""
@@ -68,7 +72,7 @@ class DevSet:
         labels = {name: np.unique(getattr(self, name), return_inverse=True) for name in _LABELS}
         words = json.dumps({name: words.tolist() for name, (words, _) in labels.items()})
         return save(
-            {name: np.ascontiguousarray(values, np.float32) for name, values in scores.items()}
+            {name: np.ascontiguousarray(values, _type_of(name)) for name, values in scores.items()}
             | {name: codes.astype(np.int32) for name, (_, codes) in labels.items()}
             | {
                 "identities": np.rint(identities * 127 / np.abs(identities).max(1, keepdims=True)).astype(

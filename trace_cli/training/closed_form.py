@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+
+_AXES_ROWS = 10_000
 
 
 def class_means(values: Tensor, classes: Tensor, count: int) -> Tensor:
@@ -13,9 +14,11 @@ def class_means(values: Tensor, classes: Tensor, count: int) -> Tensor:
 
 def principal_axes(values: Tensor, count: int) -> Tensor:
     """[size, count] for centred values."""
-    if count == values.shape[1]:
-        return torch.eye(count)
-    return torch.linalg.eigh(values.T @ values).eigenvectors[:, -count:]
+    if count >= values.shape[1]:
+        return torch.eye(values.shape[1])
+    sample = values[torch.randperm(len(values))[:_AXES_ROWS]]
+    axes = torch.svd_lowrank(sample, min(count, len(sample)), niter=2)[2]
+    return torch.nn.functional.pad(axes, (0, count - axes.shape[1]))
 
 
 def whitening(values: Tensor, classes: Tensor, shrinkage: float) -> Tensor:
@@ -29,17 +32,13 @@ def whitening(values: Tensor, classes: Tensor, shrinkage: float) -> Tensor:
     return axes * shrunk.rsqrt() @ axes.T
 
 
-def crowd(prototypes: Tensor, rank: int, strength: float) -> Tensor:
-    """C [width, rank] with I - C Cᵀ = (I + strength PᵀP)⁻¹, which damps what the prototypes P have in common."""
-    _, values, axes = torch.linalg.svd(prototypes, full_matrices=False)
-    damping = strength * values**2 / (1 + strength * values**2)
-    kept = (axes.T * damping.sqrt())[:, :rank]
-    return torch.nn.functional.pad(kept, (0, rank - kept.shape[1]))
-
-
-def ridge(values: Tensor, targets: Tensor, penalty: float) -> Tensor:
-    """Weights [width, outputs], by the dual form, for fewer rows than columns."""
-    return values.T @ torch.linalg.solve(values @ values.T + penalty * torch.eye(len(values)), targets)
+def ridge(values: Tensor, targets: Tensor, penalty: float, weights: Tensor | None = None) -> Tensor:
+    """[width, outputs] that minimise the weighted squared error plus `penalty` times their own squares."""
+    weighted = values.T if weights is None else values.T * weights
+    if len(values) < values.shape[1]:  # the same answer from the smaller system
+        return weighted @ torch.linalg.solve(values @ weighted + penalty * torch.eye(len(values)), targets)
+    gram = weighted @ values + penalty * torch.eye(values.shape[1])
+    return torch.linalg.solve(gram, weighted @ targets)
 
 
 def balanced(groups: np.ndarray, positive: np.ndarray) -> Tensor:
@@ -48,21 +47,3 @@ def balanced(groups: np.ndarray, positive: np.ndarray) -> Tensor:
     weights = sizes[index] ** -0.5
     totals = np.where(positive, weights[positive].sum(), weights[~positive].sum())
     return torch.from_numpy(weights / totals / 2).float()
-
-
-def logistic(values: Tensor, positive: Tensor, weights: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
-    """Weights [size] and bias of an L2-penalised logistic regression."""
-    slope, bias = torch.zeros(values.shape[1], requires_grad=True), torch.zeros(1, requires_grad=True)
-    optimiser = torch.optim.LBFGS([slope, bias], max_iter=40, history_size=20, line_search_fn="strong_wolfe")
-
-    def loss() -> Tensor:
-        optimiser.zero_grad()
-        misfit = binary_cross_entropy_with_logits(
-            values @ slope + bias, positive.float(), weights, reduction="sum"
-        )
-        total = misfit + penalty * slope.square().sum()
-        total.backward()
-        return total
-
-    optimiser.step(loss)
-    return slope.detach(), bias.detach()

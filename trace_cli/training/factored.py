@@ -1,22 +1,24 @@
 """The default model's fit. Its gates and its dev set come from folds that leave whole sources out."""
 
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 from torch import Tensor
 
 from trace_cli.errors import TraceError
+from trace_cli.networks.experts import columns_of, joined
 from trace_cli.networks.factored import Factored
 from trace_cli.tracing.devset import DevSet
 from trace_cli.tracing.model import ModelSettings, Source
 from trace_cli.tracing.observed import Observed, observe_embeddings
 from trace_cli.training import closed_form
-from trace_cli.training.experts import LinearFit
+from trace_cli.training.experts import LinearFit, sides
 from trace_cli.training.finishing import write_model
-from trace_cli.training.gates import draw_episode, fit_source_gate, fit_synthetic_gate
+from trace_cli.training.gates import draw_episode, fit_source_gates, fit_synthetic_gate
 from trace_cli.training.job import Job, Progress
 from trace_cli.training.recipes import Recipe
 from trace_cli.training.table import Fold, Table, make_folds
@@ -30,12 +32,12 @@ class ExpertRecipe(_Part):
     inputs: list[str] = Field(min_length=1)
     width: int = Field(gt=0)
     shrinkage: float = Field(gt=0, le=1)
-    weight: float = Field(1.0, gt=0)  # its share of the cosine that `compare` and `cluster` use
+    weights: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)  # its share of a cosine: clean, degraded
     conditions: list[str] | None = None  # None for all of the recipe's
 
 
 class ProbeRecipe(_Part):
-    inputs: list[str] = Field(min_length=1)
+    inputs: dict[str, float] = Field(min_length=1)  # each with its scale
     penalty: float = Field(gt=0)
 
 
@@ -46,18 +48,17 @@ class FactorRecipe(_Part):
 
 class FactoredRecipe(Recipe):
     experts: dict[str, ExpertRecipe] = Field(min_length=1)
-    probes: dict[str, ProbeRecipe] = {}  # `speech`, `pristine`; any other tells synthetic from human
-    factors: dict[Literal["architecture", "dataset"], FactorRecipe] = {}
-    crowd_rank: int = Field(128, gt=0)
-    crowd_strength: float = Field(3.0, gt=0)
+    probes: dict[Literal["speech", "pristine", "synthesised", "resynthesised"], ProbeRecipe] = Field({})
+    factors: dict[Literal["architecture", "dataset"], FactorRecipe] = Field({})
+    crowd_penalty: float = Field(0.07, gt=0)
     folds: int = Field(5, ge=2)
-    episodes: int = Field(10, gt=0)  # for each fold
-    dev_rows: int = Field(5000, gt=0)
+    episodes: int = Field(16, gt=0)  # for each fold
+    dev_rows: int = Field(4600, gt=0)
 
     @model_validator(mode="after")
     def _connected(self) -> Self:
         for name, part in [*self.experts.items(), *self.probes.items()]:
-            if missing := set(part.inputs) - set(self.branches):
+            if missing := {columns_of(name)[0] for name in part.inputs} - set(self.branches):
                 raise ValueError(f"{name} reads {min(missing)}, which is not a branch")
         for name, expert in self.experts.items():
             if expert.conditions and not set(expert.conditions) & set(self.conditions):
@@ -75,7 +76,7 @@ def fit(job: Job[FactoredRecipe]) -> None:
     }
     settings, network, dev = fit_table(table, job.recipe, sorted(nameable & set(table.source)), job.progress)
     for name, tensor in network.named_buffers():
-        if name.endswith(("projection", "prototypes", "crowd")):
+        if name.endswith(("projection", "crowd")):
             tensor.data = tensor.half()
     used = [(clips[i], features.hashes[i]) for i in features.owner[features.starts]]
     write_model(job.out, settings, network, dev, used)
@@ -85,7 +86,6 @@ def fit_table(
     table: Table, recipe: FactoredRecipe, named: list[str], progress: Progress
 ) -> tuple[ModelSettings, Factored, DevSet]:
     """Synthetic sources outside `named`, and people, are background: they shape all but are never named."""
-    systems = np.unique(table.source[table.kind == "synthetic"])
     if len(named) < 2 or len(np.unique(table.family[table.kind == "synthetic"])) < 3:
         raise TraceError(
             "This method needs speech from three synthetic sources at least, two of them in train."
@@ -96,24 +96,21 @@ def fit_table(
     factors = {name: labels for name in recipe.factors if (labels := _labels(table, name, sources))}
     options = _options(table, recipe, len(named), factors)
     network = Factored(**options)
+    network.named = torch.from_numpy(np.searchsorted(table.sources, named))
     linear = LinearFit(table, recipe, network)
     held_out, episodes = [], []
     folds = make_folds(table, recipe.folds, rng)
     for done, fold in enumerate(folds):
         progress("folds", done, len(folds))
-        partial = Factored(**options)
-        partial.source_gate, partial.synthetic_gate = network.source_gate, network.synthetic_gate
-        embeddings = linear(partial, fold.fitted, systems, factors)
+        gates = network.bundled_gate, network.enrolled_gate, network.synthetic_gate
+        partial = deepcopy(network, {id(gate): gate for gate in gates})  # its own experts, but our gates
+        embeddings = linear(partial, fold.fitted, factors)
         if (fold.strangers & (table.kind != "nonspeech")).any():
-            episodes += [
-                draw_episode(partial, systems, table, fold, embeddings, rng) for _ in range(recipe.episodes)
-            ]
-        columns = np.searchsorted(systems, named)
-        partial.prototypes, partial.counts = partial.prototypes[columns], partial.counts[columns]
+            episodes += [draw_episode(partial, table, fold, embeddings, rng) for _ in range(recipe.episodes)]
         held_out.append((partial, fold, embeddings[fold.strangers | fold.familiar]))
-    fit_source_gate(network.source_gate, episodes)
+    fit_source_gates(network, episodes)
     dev = _dev_set(network, table, np.array(named), held_out)
-    linear(network, np.ones(len(table), bool), np.array(named), factors)
+    linear(network, np.ones(len(table), bool), factors)
     progress("folds", len(folds), len(folds))
     settings = ModelSettings(
         name=recipe.name,
@@ -148,15 +145,10 @@ def _options(
     """The network's shape. A probe is left out when the corpus shows only one side of its question."""
 
     def size(inputs: list[str]) -> int:
-        return sum(table.features[name].shape[1] for name in inputs)
+        return joined(table.take(np.arange(1)), inputs).shape[1]
 
-    def answerable(probe: str) -> bool:
-        if probe == "pristine":
-            return "clean" in recipe.conditions and len(recipe.conditions) > 1
-        return (
-            len(np.unique(table.sha256[table.kind == ("nonspeech" if probe == "speech" else "human")]))
-            >= recipe.folds
-        )
+    def answerable(question: str) -> bool:
+        return all(len(np.unique(table.sha256[side])) >= recipe.folds for side in sides(table, question))
 
     experts = {
         name: {
@@ -164,13 +156,13 @@ def _options(
             "size": size(expert.inputs),
             "width": min(expert.width, size(expert.inputs)),
             "conditions": list(expert.conditions or recipe.conditions),
-            "weight": expert.weight,
+            "weights": list(expert.weights),
         }
         for name, expert in recipe.experts.items()
     }
     probes = {
-        name: {"inputs": list(p.inputs), "size": size(p.inputs)}
-        for name, p in recipe.probes.items()
+        name: {"sizes": {key: size([key]) for key in probe.inputs}}
+        for name, probe in recipe.probes.items()
         if answerable(name)
     }
     counts = {name: len(labels) for name, labels in factors.items()}
@@ -179,15 +171,15 @@ def _options(
         "probes": probes,
         "sources": sources,
         "factors": counts,
-        "crowd_rank": recipe.crowd_rank,
+        "crowd": len(table.sources),
     }
 
 
 def _dev_set(
     network: Factored, table: Table, named: np.ndarray, held_out: list[tuple[Factored, Fold, Tensor]]
 ) -> DevSet:
-    """Every clip as a stranger, and those of named sources as held-out clips too. Fits the last gate on the way."""
-    families = np.array([table.family[np.argmax(table.source == name)] for name in named])
+    """Every clip as a stranger, and those of named sources as known clips too. Fits the last gate."""
+    families = table.source_families[network.named]
     parts, clues, all_rows, truths = [], [], [], []
     for partial, fold, embeddings in held_out:
         rows = np.flatnonzero(fold.strangers | fold.familiar)
@@ -221,16 +213,19 @@ def _dev_set(
 
 
 def _thinned(dev: DevSet, most: int, rng: np.random.Generator) -> DevSet:
-    """A sample small enough to ship: most of it people and strangers, whose tails set the thresholds."""
+    """A sample small enough to ship: most of it people and strangers, whose tails set the thresholds.
+
+    A speaker or a system is drawn as the root of its size, so no one of them decides a threshold.
+    """
+    speakers, strangers = np.char.add(dev.source, dev.group), (dev.kind == "synthetic") & (dev.truth < 0)
     roles = [
-        (dev.kind == "human", 0.42),
-        ((dev.kind == "synthetic") & (dev.truth < 0), 0.42),
-        (dev.truth >= 0, 0.16),
+        (dev.kind == "human", speakers, 0.42),
+        (strangers, dev.source, 0.42),
+        (dev.truth >= 0, dev.source, 0.16),
     ]
-    return dev[
-        np.sort(
-            np.concatenate(
-                [rng.permutation(np.flatnonzero(rows))[: int(most * share)] for rows, share in roles]
-            )
-        )
-    ]
+    chosen = []
+    for role, units, share in roles:
+        _, index, sizes = np.unique(units[role], return_inverse=True, return_counts=True)
+        race = rng.exponential(np.sqrt(sizes[index]))
+        chosen.append(np.flatnonzero(role)[race.argsort()[: int(most * share)]])
+    return dev[np.sort(np.concatenate(chosen))]

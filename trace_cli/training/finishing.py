@@ -63,7 +63,9 @@ def write_model(
     calibration = fit_calibration(dev)
     temperature = fit_temperature(dev) if settings.temperature == 1 else settings.temperature
     settings = replace(settings, calibration=calibration, temperature=temperature)
-    weights = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
+    weights = {
+        name: tensor.detach().cpu().contiguous().clone() for name, tensor in network.state_dict().items()
+    }
     files = {
         "weights.safetensors": save(weights),
         "dev.safetensors": replace(dev, observed=calibrated(dev.observed, calibration)).to_bytes(),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from torch import Tensor
@@ -27,6 +28,18 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.source)
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        return np.unique(self.source)
+
+    @cached_property
+    def source_index(self) -> np.ndarray:
+        return np.searchsorted(self.sources, self.source)
+
+    @cached_property
+    def source_families(self) -> np.ndarray:
+        return self.family[np.unique(self.source, return_index=True)[1]]
 
     def take(self, rows: np.ndarray) -> dict[str, Tensor]:
         return {name: values[rows] for name, values in self.features.items()}
