@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from made_up_systems import EXAMPLES, write_system
 
+from trace_cli.audio.recording import read_windows
 from trace_cli.library.store import Library
 from trace_cli.tracing.model import Model
 from trace_cli.tracing.opening import open_tracing
@@ -115,7 +116,11 @@ def test_own_dev_sets_tau_and_outlives_its_files(lite, calibrate, tmp_path):
     run = lite("calibrate", "--dev", manifest, "--false-naming", 0.2, "--json")
     after = json.loads(run.out)["after"]
     assert "no human clips" in run.err and after["rates"]["false_naming"]["clips"] == 20
-    scores = sorted(record["score"] for record in lite("scan", *clips).records)
+    tracer = open_tracing("lite").tracer
+    heard = [
+        tracer.model.observe([window.samples for window in read_windows(clip)]).pooled() for clip in clips
+    ]
+    scores = sorted(tracer.scores(clip.evidence)[0] for clip in heard)
     assert after["thresholds"]["source"] == pytest.approx(scores[16], abs=0.1)  # conformal: 21 × 0.8
     for clip in clips:
         clip.unlink()
