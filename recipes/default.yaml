@@ -14,8 +14,9 @@ experts:
 probes:
   speech: {inputs: {"ssl[2048:6144]": 1}, penalty: 0.0003}
   pristine: {inputs: {spectrum: 1, texture: 1}, penalty: 0.00003}
-  synthesised: {inputs: {"ssl[2048:6144]": 1, texture: 0.5}, penalty: 0.00012}
-  resynthesised: {inputs: {"ssl[2048:6144]": 1, texture: 1}, penalty: 0.0002}
+  synthesised: {inputs: {"ssl[2048:6144]": 1, texture: 0.5}, penalty: 0.0001, caution: 3}
+  clean-synthesised: {inputs: {"ssl[2048:6144]": 1, texture: 0.5}, penalty: 0.00012, caution: 3}
+  resynthesised: {inputs: {"ssl[2048:6144]": 1, texture: 1}, penalty: 0.0002, caution: 3}
 factors:
   architecture: {experts: {robust: 0.4, clean: 1, ripple: 1.5}, penalty: 5}
   dataset: {experts: {ssl: 1}, penalty: 0.1}

@@ -64,7 +64,7 @@ class Factored(Network):
         self.factors = nn.ModuleDict({name: nn.Linear(self.width, n) for name, n in factors.items()})
         clues = 3 * len(experts) + 4 + MEASURES
         self.enrolled_gate, self.bundled_gate = Gate(clues), Gate(clues + len(experts))
-        self.synthetic_gate = Gate(len(self.detectors) + 2 + MEASURES)
+        self.synthetic_gate = Gate(2 * len(self.detectors) + 2 + MEASURES)
         self._last_matched: _Traits | None = None
 
     def embed(self, features: Mapping[str, Tensor]) -> Tensor:
@@ -102,7 +102,8 @@ class Factored(Network):
     def match(self, identities: Tensor, quality: Tensor, prototypes: Tensor, counts: Tensor) -> Tensor:
         # A scan matches every file to the same prototypes, and their traits are most of the work.
         last = self._last_matched
-        if last is None or not (last.prototypes.is_set_to(prototypes) and last.counts.equal(counts)):
+        same = last is not None and last.prototypes.data_ptr() == prototypes.data_ptr()
+        if last is None or not (same and last.counts.equal(counts)):
             last = self._last_matched = self._traits(prototypes, counts)
         step = max(1, _PAIRS_AT_ONCE // len(prototypes))
         parts = zip(identities.split(step), quality.split(step), strict=True)
@@ -120,10 +121,11 @@ class Factored(Network):
         return torch.cat([self.enrolled_clues(embeddings, self.crowd[rows], self.counts[rows]), shares], 2)
 
     def synthetic_clues(self, embeddings: Tensor, logits: Tensor) -> Tensor:
-        """[B, clues]: each detector's opinion, the best match to a source, and the state of the channel."""
+        """[B, clues]: each detector's opinion by channel, the best match to a source, and the channel."""
         opinions = embeddings[:, self.width :][:, self.detectors]
-        context = torch.stack([logits.amax(1).clamp(min=-3), self._pristine(embeddings)], 1)
-        return torch.cat([opinions, context, embeddings[:, -MEASURES:]], 1)
+        pristine, best = self._pristine(embeddings)[:, None], logits.amax(1, keepdim=True).clamp(min=0)
+        by_channel = [opinions * pristine, opinions * (1 - pristine)]
+        return torch.cat([*by_channel, best, pristine, embeddings[:, -MEASURES:]], 1)
 
     def _traits(self, prototypes: Tensor, counts: Tensor) -> _Traits:
         lengths = torch.stack([mean.norm(dim=1) for mean in self._blocks(prototypes)], 1).clamp(min=1e-6)

@@ -32,17 +32,35 @@ def whitening(values: Tensor, classes: Tensor, shrinkage: float) -> Tensor:
     return axes * shrunk.rsqrt() @ axes.T
 
 
-def ridge(values: Tensor, targets: Tensor, penalty: float, weights: Tensor | None = None) -> Tensor:
-    """[width, outputs] that minimise the weighted squared error plus `penalty` times their own squares."""
-    weighted = values.T if weights is None else values.T * weights
-    if len(values) < values.shape[1]:  # the same answer from the smaller system
-        return weighted @ torch.linalg.solve(values @ weighted + penalty * torch.eye(len(values)), targets)
-    gram = weighted @ values + penalty * torch.eye(values.shape[1])
-    return torch.linalg.solve(gram, weighted @ targets)
+def ridge(values: Tensor, targets: Tensor, penalty: float) -> Tensor:
+    """[width, outputs], by the dual form, which suits fewer rows than columns."""
+    return values.T @ torch.linalg.solve(values @ values.T + penalty * torch.eye(len(values)), targets)
+
+
+def cross_validated_ridge(
+    values: Tensor, targets: Tensor, weights: Tensor, penalty: float, units: np.ndarray
+) -> tuple[Tensor, Tensor]:
+    """Weighted ridge's solution, and for each row the exact prediction of a fit without that row's unit."""
+    used = (weights > 0).numpy()
+    identity = torch.eye(values.shape[1])
+    root = torch.linalg.cholesky((values[used].T * weights[used]) @ values[used] + penalty * identity)
+    white = torch.linalg.solve_triangular(root.T, values, upper=True, left=False)
+    solution = white.T @ (weights * targets)
+    held_out = white @ solution
+    for unit in np.unique(units[used]):
+        rows, own = units == unit, (units == unit) & used
+        scaled = white[own] * weights[own, None].sqrt()
+        misfit = (held_out[own] - targets[own]) * weights[own].sqrt()
+        if len(scaled) < len(identity):  # Woodbury, on whichever side is smaller
+            change = scaled.T @ torch.linalg.solve(torch.eye(len(scaled)) - scaled @ scaled.T, misfit)
+        else:
+            change = torch.linalg.solve(identity - scaled.T @ scaled, scaled.T @ misfit)
+        held_out[rows] += white[rows] @ change
+    return torch.linalg.solve_triangular(root.T, solution[:, None], upper=True)[:, 0], held_out
 
 
 def balanced(groups: np.ndarray, positive: np.ndarray) -> Tensor:
-    """Weights that give each side half the total, and each group a share that grows as the root of its size."""
+    """Weights that give each side half, and each group a share that grows as the root of its size."""
     _, index, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     weights = sizes[index] ** -0.5
     totals = np.where(positive, weights[positive].sum(), weights[~positive].sum())

@@ -2,68 +2,26 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 from torch import Tensor
 
 from trace_cli.errors import TraceError
-from trace_cli.networks.experts import columns_of, joined
+from trace_cli.networks.experts import joined
 from trace_cli.networks.factored import Factored
 from trace_cli.tracing.devset import DevSet
 from trace_cli.tracing.model import ModelSettings, Source
 from trace_cli.tracing.observed import Observed, observe_embeddings
 from trace_cli.training import closed_form
-from trace_cli.training.experts import LinearFit, sides
+from trace_cli.training.experts import ExpertFit
+from trace_cli.training.factored_recipe import FactoredRecipe, Question
 from trace_cli.training.finishing import write_model
 from trace_cli.training.gates import draw_episode, fit_source_gates, fit_synthetic_gate
 from trace_cli.training.job import Job, Progress
-from trace_cli.training.recipes import Recipe
+from trace_cli.training.probes import fit_probes, sides
 from trace_cli.training.table import Fold, Table, make_folds
-
-
-class _Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class ExpertRecipe(_Part):
-    inputs: list[str] = Field(min_length=1)
-    width: int = Field(gt=0)
-    shrinkage: float = Field(gt=0, le=1)
-    weights: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)  # its share of a cosine: clean, degraded
-    conditions: list[str] | None = None  # None for all of the recipe's
-
-
-class ProbeRecipe(_Part):
-    inputs: dict[str, float] = Field(min_length=1)  # each with its scale
-    penalty: float = Field(gt=0)
-
-
-class FactorRecipe(_Part):
-    experts: dict[str, float]
-    penalty: float = Field(gt=0)
-
-
-class FactoredRecipe(Recipe):
-    experts: dict[str, ExpertRecipe] = Field(min_length=1)
-    probes: dict[Literal["speech", "pristine", "synthesised", "resynthesised"], ProbeRecipe] = Field({})
-    factors: dict[Literal["architecture", "dataset"], FactorRecipe] = Field({})
-    crowd_penalty: float = Field(0.07, gt=0)
-    folds: int = Field(5, ge=2)
-    episodes: int = Field(16, gt=0)  # for each fold
-    dev_rows: int = Field(4600, gt=0)
-
-    @model_validator(mode="after")
-    def _connected(self) -> Self:
-        for name, part in [*self.experts.items(), *self.probes.items()]:
-            if missing := {columns_of(name)[0] for name in part.inputs} - set(self.branches):
-                raise ValueError(f"{name} reads {min(missing)}, which is not a branch")
-        for name, expert in self.experts.items():
-            if expert.conditions and not set(expert.conditions) & set(self.conditions):
-                raise ValueError(f"none of the conditions of {name} is among the recipe's")
-        return self
 
 
 def fit(job: Job[FactoredRecipe]) -> None:
@@ -75,8 +33,8 @@ def fit(job: Job[FactoredRecipe]) -> None:
         if clip.kind == "synthetic" and (clip.split == "train" or (job.release and not clip.kin_of))
     }
     settings, network, dev = fit_table(table, job.recipe, sorted(nameable & set(table.source)), job.progress)
-    for name, tensor in network.named_buffers():
-        if name.endswith(("projection", "crowd")):
+    for name, tensor in network.state_dict(keep_vars=True).items():
+        if name.endswith(("projection", "crowd")) or name.startswith("factors."):
             tensor.data = tensor.half()
     used = [(clips[i], features.hashes[i]) for i in features.owner[features.starts]]
     write_model(job.out, settings, network, dev, used)
@@ -97,20 +55,21 @@ def fit_table(
     options = _options(table, recipe, len(named), factors)
     network = Factored(**options)
     network.named = torch.from_numpy(np.searchsorted(table.sources, named))
-    linear = LinearFit(table, recipe, network)
+    rest = torch.cat([fit_probes(network.probes, recipe.probes, table), table.features["quality"]], 1)
+    fit_experts = ExpertFit(table, recipe, network)
     held_out, episodes = [], []
     folds = make_folds(table, recipe.folds, rng)
     for done, fold in enumerate(folds):
         progress("folds", done, len(folds))
         gates = network.bundled_gate, network.enrolled_gate, network.synthetic_gate
         partial = deepcopy(network, {id(gate): gate for gate in gates})  # its own experts, but our gates
-        embeddings = linear(partial, fold.fitted, factors)
+        embeddings = torch.cat([fit_experts(partial, fold.fitted, factors), rest], 1)
         if (fold.strangers & (table.kind != "nonspeech")).any():
             episodes += [draw_episode(partial, table, fold, embeddings, rng) for _ in range(recipe.episodes)]
         held_out.append((partial, fold, embeddings[fold.strangers | fold.familiar]))
     fit_source_gates(network, episodes)
     dev = _dev_set(network, table, np.array(named), held_out)
-    linear(network, np.ones(len(table), bool), factors)
+    fit_experts(network, np.ones(len(table), bool), factors)
     progress("folds", len(folds), len(folds))
     settings = ModelSettings(
         name=recipe.name,
@@ -147,7 +106,7 @@ def _options(
     def size(inputs: list[str]) -> int:
         return joined(table.take(np.arange(1)), inputs).shape[1]
 
-    def answerable(question: str) -> bool:
+    def answerable(question: Question) -> bool:
         return all(len(np.unique(table.sha256[side])) >= recipe.folds for side in sides(table, question))
 
     experts = {

@@ -86,7 +86,7 @@ def _queries(table: Table, rows: np.ndarray, rng: np.random.Generator) -> np.nda
 
 
 def fit_source_gates(network: Factored, episodes: list[Episode]) -> None:
-    """One softmax over both kinds of source and a fixed 0 for none, so a logit is log odds against a stranger."""
+    """One softmax over all sources and a fixed 0 for none, so a logit is log odds against a stranger."""
     every = Episode(**{name: torch.cat([getattr(e, name) for e in episodes]) for name in vars(episodes[0])})
     sides = (network.bundled_gate, every.bundled), (network.enrolled_gate, every.enrolled)
     for (gate, clues), present in zip(sides, every.present.split(_SIDE, 1), strict=True):

@@ -13,7 +13,7 @@ from trace_cli.bundled import bundled_folder
 from trace_cli.errors import UsageError
 from trace_cli.tracing.scorers import SCORERS
 
-# Each method's subclass of Recipe. The same module holds `fit(job: Job) -> object`, which writes `job.out`.
+# Each method's subclass of Recipe. The module named here also has `fit(job)`, which writes `job.out`.
 METHODS = {
     "factored": "trace_cli.training.factored:FactoredRecipe",
     "gated-fusion": "trace_cli.training.gated_fusion:GatedFusionRecipe",

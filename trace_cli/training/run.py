@@ -17,7 +17,7 @@ from trace_cli.corpora.splitting import find_leaks
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.features.extraction import Extractor
 from trace_cli.training.job import Job, Progress, Warn
-from trace_cli.training.recipes import Recipe
+from trace_cli.training.recipes import METHODS, Recipe
 
 RUN_FORMAT = 1
 UNFINISHED = "unfinished"
@@ -55,7 +55,7 @@ def train_model(
     staged, device = work / "model", extractor.branches.device
     shutil.rmtree(staged, ignore_errors=True)
     job = Job(recipe, [clip for clip, _ in used], extractor, staged, work, device, release, progress, warn)
-    import_module(type(recipe).__module__).fit(job)
+    import_module(METHODS[recipe.method].partition(":")[0]).fit(job)
     (staged / "recipe.yaml").write_text(yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False))
     (staged / _RUN).write_text(run)
     for name in ("model.yaml", "metrics.jsonl"):

@@ -41,6 +41,17 @@ class Table:
     def source_families(self) -> np.ndarray:
         return self.family[np.unique(self.source, return_index=True)[1]]
 
+    @cached_property
+    def units(self) -> np.ndarray:
+        """What is left out together: families, or speakers or clips where a kind has too few of those."""
+        units = np.zeros(len(self), int)
+        for kind in np.unique(self.kind):
+            rows = self.kind == kind
+            units[rows] = (
+                units.max() + 1 + _first_with(3, self.family[rows], self.group[rows], self.sha256[rows])
+            )
+        return units
+
     def take(self, rows: np.ndarray) -> dict[str, Tensor]:
         return {name: values[rows] for name, values in self.features.items()}
 
@@ -83,19 +94,23 @@ def make_folds(table: Table, count: int, rng: np.random.Generator) -> list[Fold]
     by_family, by_group = np.full(len(table), -1), np.full(len(table), -1)
     for kind in np.unique(table.kind):
         rows = table.kind == kind
-        # With too few families to leave one out, speakers or clips stand in for them.
-        by_family[rows] = _deal([table.family[rows], table.group[rows], table.sha256[rows]], count, 3, rng)
+        by_family[rows] = _deal(table.units[rows], count, rng)
     for source in np.unique(table.source[table.kind == "synthetic"]):
         rows = table.source == source
-        by_group[rows] = _deal([table.group[rows], table.sha256[rows]], count, count, rng)
+        by_group[rows] = _deal(_first_with(count, table.group[rows], table.sha256[rows]), count, rng)
     return [
         Fold((by_family != i) & (by_group != i), by_family == i, (by_family != i) & (by_group == i))
         for i in range(count)
     ]
 
 
-def _deal(choices: list[np.ndarray], count: int, fewest: int, rng: np.random.Generator) -> np.ndarray:
-    """A fold for each row, by the first of the labellings that has `fewest` different values."""
+def _first_with(fewest: int, *choices: np.ndarray) -> np.ndarray:
+    """The first labelling that has `fewest` different values, or else the last, as numbers."""
     labels = next((labels for labels in choices if len(np.unique(labels)) >= fewest), choices[-1])
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _deal(labels: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """A fold for each row, the same for rows with one label."""
     names, index = np.unique(labels, return_inverse=True)
     return ((rng.permutation(len(names)) + rng.integers(count)) % count)[index]

@@ -1,0 +1,53 @@
+"""The settings of the default model's fit."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+
+from trace_cli.networks.experts import columns_of
+from trace_cli.training.recipes import Recipe
+
+Question = Literal["speech", "pristine", "synthesised", "clean-synthesised", "resynthesised"]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ExpertRecipe(_Part):
+    inputs: list[str] = Field(min_length=1)
+    width: int = Field(gt=0)
+    shrinkage: float = Field(gt=0, le=1)
+    weights: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)  # its share of a cosine: clean, degraded
+    conditions: list[str] | None = None  # None for all of the recipe's
+
+
+class ProbeRecipe(_Part):
+    inputs: dict[str, float] = Field(min_length=1)  # each with its scale
+    penalty: float = Field(gt=0)
+    caution: float = Field(1.0, gt=0)  # how much more a wrong yes costs than a wrong no
+
+
+class FactorRecipe(_Part):
+    experts: dict[str, float]
+    penalty: float = Field(gt=0)
+
+
+class FactoredRecipe(Recipe):
+    experts: dict[str, ExpertRecipe] = Field(min_length=1)
+    probes: dict[Question, ProbeRecipe] = Field({})
+    factors: dict[Literal["architecture", "dataset"], FactorRecipe] = Field({})
+    crowd_penalty: float = Field(0.07, gt=0)
+    folds: int = Field(5, ge=2)
+    episodes: int = Field(16, gt=0)  # for each fold
+    dev_rows: int = Field(4200, gt=0)
+
+    @model_validator(mode="after")
+    def _connected(self) -> Self:
+        for name, part in [*self.experts.items(), *self.probes.items()]:
+            if missing := {columns_of(name)[0] for name in part.inputs} - set(self.branches):
+                raise ValueError(f"{name} reads {min(missing)}, which is not a branch")
+        for name, expert in self.experts.items():
+            if expert.conditions and not set(expert.conditions) & set(self.conditions):
+                raise ValueError(f"none of the conditions of {name} is among the recipe's")
+        return self
