@@ -1,5 +1,6 @@
 """The default model's fit. Its gates and its dev set come from folds that leave whole sources out."""
 
+from collections import Counter
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -23,21 +24,28 @@ from trace_cli.training.job import Job, Progress
 from trace_cli.training.probes import fit_probes, sides
 from trace_cli.training.table import Fold, Table, make_folds
 
+_FEWEST_CLIPS = 12
+
 
 def fit(job: Job[FactoredRecipe]) -> None:
     features, clips = job.features(job.clips, job.recipe.conditions)
     table = Table.of(features, clips, job.may_shape_weights)
-    nameable = {
-        clip.source
-        for clip in job.clips
-        if clip.kind == "synthetic" and (clip.split == "train" or (job.release and not clip.kin_of))
-    }
-    settings, network, dev = fit_table(table, job.recipe, sorted(nameable & set(table.source)), job.progress)
+    settings, network, dev = fit_table(table, job.recipe, _nameable(job, table), job.progress)
     for name, tensor in network.state_dict(keep_vars=True).items():
         if name.endswith(("projection", "crowd")) or name.startswith("factors."):
             tensor.data = tensor.half()
     used = [(clips[i], features.hashes[i]) for i in features.owner[features.starts]]
     write_model(job.out, settings, network, dev, used)
+
+
+def _nameable(job: Job[FactoredRecipe], table: Table) -> list[str]:
+    """The sources in train. A release adds each other one that has enough clips and is nobody's double."""
+    clips = [clip for clip in job.clips if clip.kind == "synthetic"]
+    named = {clip.source for clip in clips if clip.split == "train"}
+    if job.release:
+        sizes = Counter(clip.source for clip in clips if not clip.kin_of)
+        named |= {source for source, size in sizes.items() if size >= _FEWEST_CLIPS}
+    return sorted(named & set(table.source))
 
 
 def fit_table(

@@ -1,4 +1,4 @@
-"""Fitting the default model's probes, by least squares: it carried over to unseen sources better than logistic loss."""
+"""Fitting the default model's probes. Least squares carries over to new sources better than logistic loss."""
 
 from collections.abc import Mapping
 from typing import cast

@@ -1,0 +1,125 @@
+import csv
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import load_file
+from sklearn.linear_model import Ridge
+
+from trace_cli.bundled import model_folder
+from trace_cli.tracing.model import Model
+from trace_cli.tracing.thresholds import NEVER, exceeded_by, factor_threshold
+from trace_cli.training.closed_form import cross_validated_ridge, whitening
+
+KNOWN = ["espeak-ng", "kokoro", "piper-cori", "tortoise"]
+SOURCES = [*KNOWN, "piper-john", "festival-hts-slt", "amazon-polly-neural", "human-librispeech"]
+
+
+@given(st.integers(0, 99), st.sampled_from([3, 30]))
+def test_held_out_predictions_are_those_of_a_fit_without_the_unit(seed, width):
+    rng = np.random.default_rng(seed)
+    values, targets, units = rng.normal(size=(60, width)), rng.normal(size=60), rng.integers(4, size=60)
+    weights = rng.random(60) * (rng.random(60) > 0.2)
+    tensors = (torch.from_numpy(array).float() for array in (values, targets, weights))
+    solution, held_out = cross_validated_ridge(*tensors, 0.5, units)
+    ridge = Ridge(0.5, fit_intercept=False)
+    np.testing.assert_allclose(solution, ridge.fit(values, targets, weights).coef_, atol=1e-3)
+    for unit in range(4):
+        ridge.fit(values[units != unit], targets[units != unit], weights[units != unit])
+        np.testing.assert_allclose(held_out[units == unit], ridge.predict(values[units == unit]), atol=1e-2)
+
+
+def test_whitening_makes_the_spread_within_classes_round():
+    generator = torch.Generator().manual_seed(0)
+    classes = torch.arange(4000) % 2
+    noise = torch.randn(4000, 2, generator=generator) @ torch.tensor([[3.0, 1.0], [0.0, 0.5]])
+    root = whitening(noise + 50 * classes[:, None], classes, 1e-6)
+    torch.testing.assert_close((noise @ root).T.cov(), torch.eye(2), atol=0.01, rtol=0)
+
+
+def test_thresholds_by_hand():
+    # A 20th score is the largest one time in 20, and one of the two largest one time in 10.
+    scores = np.arange(1.0, 20)
+    assert 19 < exceeded_by(scores, 0.05) < 19.001
+    assert 18 < exceeded_by(scores, 0.1) < 18.001
+    # Nine right guesses reach 90% even if the next one is wrong; eight do not.
+    falling = -np.arange(12.0)
+    assert factor_threshold(falling, np.arange(12) < 9, 0.9) == -8
+    assert factor_threshold(falling, np.arange(12) < 8, 0.9) == NEVER
+
+
+def write_manifest(corpus, path, sources, change=lambda row: row):
+    taken = Counter()
+    with (corpus / "manifest.csv").open() as file, path.open("w") as out:
+        reader = csv.DictReader(file)
+        writer = csv.DictWriter(out, reader.fieldnames)
+        writer.writeheader()
+        for row in reader:
+            taken[key := (row["source"], row["split"])] += 1
+            if row["source"] in sources and taken[key] <= 13:
+                writer.writerow(change({**row, "path": corpus / row["path"]}))
+    return path
+
+
+def train(tracecli, manifest, out, *more):
+    small = ["--set", "conditions=[clean, telephone]", "--set", "folds=3", "--set", "episodes=4"]
+    run = tracecli("train", "lite", "--data", manifest, "--out", out, *small, *more)
+    assert run.status == 0, run.err
+    return Model.load(out)
+
+
+def test_a_small_fit_names_its_sources_and_holds_strangers_out(tracecli, corpus, tmp_path):
+    manifest = write_manifest(corpus, tmp_path / "small.csv", SOURCES)
+    model = train(tracecli, manifest, tmp_path / "model")
+    assert [source.name for source in model.settings.sources] == KNOWN
+
+    with manifest.open() as file:
+        unseen = [row for row in csv.DictReader(file) if row["split"] == "eval" and row["source"] in KNOWN]
+    records = tracecli("scan", *(row["path"] for row in unseen), "--model", model.folder).records
+    right = [r["candidates"][0]["source"] == row["source"] for r, row in zip(records, unseen, strict=True)]
+    assert np.mean(right) > 0.9
+    fitted_on = (model.folder / "clips.csv").read_text()
+    assert not any(record["sha256"] in fitted_on for record in records)
+
+    dev = model.dev
+    strangers = np.flatnonzero((dev.truth < 0) & np.isin(dev.source, KNOWN))
+    own_logits = dev.observed.evidence.logits[strangers, np.searchsorted(KNOWN, dev.source[strangers])]
+    assert len(strangers) and np.isneginf(own_logits).all()
+
+
+def test_without_people_it_assumes_synthetic_input(tracecli, corpus, tmp_path):
+    manifest = write_manifest(corpus, tmp_path / "machines.csv", SOURCES[:-1])
+    model = train(tracecli, manifest, tmp_path / "model")
+    (record,) = tracecli("scan", corpus / "audio/human-vctk/000.flac", "--model", model.folder).records
+    assert record["assumes_synthetic"] and record["synthetic"] is None
+
+
+def test_unlicensed_clips_are_named_by_a_release_but_do_not_shape_it(tracecli, corpus, tmp_path):
+    def release(name, unlicensed):
+        sources = [*KNOWN, "piper-john", "human-librispeech", unlicensed]
+        return train(
+            tracecli, write_manifest(corpus, tmp_path / f"{name}.csv", sources), tmp_path / name, "--release"
+        )
+
+    models = release("a", "amazon-polly-neural"), release("b", "f5-tts")
+    assert "f5-tts" in [source.name for source in models[1].settings.sources]
+    a, b = (load_file(model.folder / "weights.safetensors") for model in models)
+    for name in ("experts.ripple.projection", "experts.robust.standardised.mean"):
+        torch.testing.assert_close(a[name], b[name], atol=1e-3, rtol=1e-2)
+
+
+@pytest.mark.parametrize("name", ["default", "lite"])
+def test_bundled_models_name_the_corpus_and_say_what_they_were_fitted_on(corpus, name):
+    folder = model_folder(name)
+    assert sum(path.stat().st_size for path in folder.iterdir()) <= 30_000_000
+    with (corpus / "manifest.csv").open() as file:
+        systems = {row["source"] for row in csv.DictReader(file) if row["kind"] == "synthetic"}
+    named = {source.name for source in Model.load(name).settings.sources}
+    assert systems <= named
+    with (folder / "clips.csv").open() as file:
+        clips = list(csv.DictReader(file))
+    assert named <= {clip["source"] for clip in clips}
+    assert all(len(c["sha256"]) == 64 and (c["origin"] or c["licence"] == "generated") for c in clips)
