@@ -1,5 +1,6 @@
 import csv
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from safetensors.torch import load_file
 from sklearn.linear_model import Ridge
 
 from trace_cli.bundled import model_folder
-from trace_cli.tracing.model import Model
+from trace_cli.tracing.model import Model, Source
 from trace_cli.tracing.thresholds import NEVER, exceeded_by, factor_threshold
+from trace_cli.tracing.tracer import Enrolled, Tracer
 from trace_cli.training.closed_form import cross_validated_ridge, whitening
 
 KNOWN = ["espeak-ng", "kokoro", "piper-cori", "tortoise"]
@@ -123,3 +125,34 @@ def test_bundled_models_name_the_corpus_and_say_what_they_were_fitted_on(corpus,
         clips = list(csv.DictReader(file))
     assert named <= {clip["source"] for clip in clips}
     assert all(len(c["sha256"]) == 64 and (c["origin"] or c["licence"] == "generated") for c in clips)
+
+
+@pytest.mark.parametrize("scorer", ["sme", "msp"])
+def test_no_scorer_names_a_source_that_is_less_likely_than_a_stranger(scorer):
+    tracer = Tracer(Model.load("lite"), scorer=scorer)
+    evidence = tracer.dev.observed.evidence[:1]
+    lopsided = np.full_like(evidence.logits, -40.0)
+    certain = {"seconds": np.array([4.0]), "speech": np.array([9.0]), "synthetic": np.array([99.0])}
+    for best, source in (-1, None), (9, tracer.sources[0].name):
+        lopsided[0, 0] = best
+        assert tracer.judge(replace(evidence, logits=lopsided, **certain))[0].source == source
+
+
+def test_an_enrolled_system_excuses_one_dev_source_at_most(monkeypatch):
+    model = Model.load("lite")
+    twin, relative = "piper-john", "piper-cori"
+    matches = np.where((model.dev.source == twin) | (model.dev.source == relative), 50.0, -50.0)
+    matches[np.argmax(model.dev.source == relative)] = -50
+    monkeypatch.setattr(model, "match", lambda *_: matches[:, None].copy())
+    enrolled = Enrolled([Source("mine", clips=5)], np.array([False]), np.zeros((1, 1), "f4"))
+    column = Tracer(model, enrolled).dev_evidence()[0].logits[:, -1]
+    assert set(model.dev.source[column == 50]) == {relative}
+
+
+def test_too_few_clips_is_a_clear_error(tracecli, corpus, tmp_path):
+    manifest = write_manifest(
+        corpus, tmp_path / "none.csv", SOURCES[:5], lambda row: {**row, "licence": "none"}
+    )
+    options = ["--release", "--set", "conditions=[clean]"]
+    run = tracecli("train", "lite", "--data", manifest, "--out", tmp_path / "model", *options)
+    assert run.status == 1 and "only licensed ones" in run.err

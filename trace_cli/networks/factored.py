@@ -34,6 +34,8 @@ class Factored(Network):
     needs no fit, and no width bounds their number.
     """
 
+    logits_are_odds = True
+
     crowd: Tensor  # [sources in the fit, width]; a row is zero for a source that a fold left out
     counts: Tensor  # clips behind each
     named: Tensor  # the crowd's rows that have a logit
@@ -102,8 +104,7 @@ class Factored(Network):
     def match(self, identities: Tensor, quality: Tensor, prototypes: Tensor, counts: Tensor) -> Tensor:
         # A scan matches every file to the same prototypes, and their traits are most of the work.
         last = self._last_matched
-        same = last is not None and last.prototypes.data_ptr() == prototypes.data_ptr()
-        if last is None or not (same and last.counts.equal(counts)):
+        if last is None or last.prototypes is not prototypes or not last.counts.equal(counts):
             last = self._last_matched = self._traits(prototypes, counts)
         step = max(1, _PAIRS_AT_ONCE // len(prototypes))
         parts = zip(identities.split(step), quality.split(step), strict=True)

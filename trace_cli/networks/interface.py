@@ -28,6 +28,8 @@ class Network(nn.Module, ABC):
     A subclass is rebuilt from JSON-like keyword options and its state dict, and is named in `kinds.py`.
     """
 
+    logits_are_odds = False  # whether a logit under 0 says that a stranger is likelier than that source
+
     @abstractmethod
     def embed(self, features: Mapping[str, Tensor]) -> Tensor:
         """[B, D] from each branch's [B, ...]. It holds all that the methods below need."""

@@ -85,6 +85,7 @@ class Model:
         self.device = self.branches.device
         self.precision = choose_precision(self.device, precision)
         self.network.to(self.device).eval()
+        self._placed: tuple[np.ndarray, Tensor] | None = None
 
     @staticmethod
     def load(model: str | Path = "default", device: str = "auto", precision: str = "auto") -> "Model":
@@ -120,7 +121,13 @@ class Model:
     def match(
         self, identities: np.ndarray, quality: np.ndarray, prototypes: np.ndarray, counts: np.ndarray
     ) -> np.ndarray:
-        logits = self.network.match(*map(self._tensor, (identities, quality, prototypes, counts)))
+        # A scan passes the same prototypes for every file: they go to the device once, as one tensor.
+        placed = self._placed
+        if placed is None or placed[0] is not prototypes:
+            placed = self._placed = prototypes, self._tensor(prototypes)
+        logits = self.network.match(
+            self._tensor(identities), self._tensor(quality), placed[1], self._tensor(counts)
+        )
         return logits.cpu().double().numpy()
 
     def _tensor(self, values: np.ndarray) -> Tensor:

@@ -41,6 +41,7 @@ SCORERS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
     "energy": energy,
     "msp": msp,
 }
+RELATIVE_SCORERS = ("sme", "msp")  # from 0 to 1, and unchanged by adding the same to every logit
 
 
 def score(scorer: str, logits: np.ndarray, temperature: float = 1.0) -> np.ndarray:

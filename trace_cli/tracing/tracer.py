@@ -11,7 +11,7 @@ from trace_cli.tracing.devset import DevSet
 from trace_cli.tracing.evidence import Evidence
 from trace_cli.tracing.model import Model, Source
 from trace_cli.tracing.observed import Observed
-from trace_cli.tracing.scorers import score
+from trace_cli.tracing.scorers import RELATIVE_SCORERS, score
 from trace_cli.tracing.thresholds import Targets, Thresholds, derive_thresholds
 from trace_cli.verdict import Candidate, Factor, Finding, Synthetic
 
@@ -62,7 +62,11 @@ class Tracer:
         return self._with_enrolled(observed.evidence, self._match(observed))
 
     def scores(self, evidence: Evidence) -> np.ndarray:
-        return score(self.scorer, evidence.logits, self.model.settings.temperature)
+        scores = score(self.scorer, evidence.logits, self.model.settings.temperature)
+        if self.model.network.logits_are_odds and self.scorer in RELATIVE_SCORERS:
+            # These see only which logit leads, and would name the least bad of several bad matches.
+            scores[evidence.logits.max(1) < 0] = 0
+        return scores
 
     def judge(self, evidence: Evidence) -> list[Finding]:
         scores = self.scores(evidence)
@@ -77,13 +81,19 @@ class Tracer:
         dev, matches = self.dev, self._match(self.dev.observed)
         if matches.size:
             # A user may enrol the very system that plays a stranger in dev. Those matches are right, and
-            # counted as errors they would lift the threshold until nothing was named.
-            bar = self._bare.thresholds.source
-            names = np.array([source.name for source in self.enrolled.sources])
-            for source in np.unique(dev.source[dev.kind == "synthetic"]):
-                rows = np.flatnonzero(dev.source == source)
-                same = (((matches[rows] >= bar).mean(0) >= 0.5) | (names == source)) & ~self.enrolled.human
-                matches[np.ix_(rows, same)] = -np.inf
+            # counted as errors they would lift the threshold until nothing was named. One source at most
+            # can be that system: matches to its relatives are errors, and stay.
+            sources = np.unique(dev.source[dev.kind == "synthetic"])
+            convincing = matches >= self._bare.thresholds.source
+            shares = np.stack([convincing[dev.source == source].mean(0) for source in sources])
+            # Clearing some of dev's people must not lower the bar for accusing everyone else.
+            matches[np.ix_(dev.kind == "human", self.enrolled.human)] = -np.inf
+            for column, enrolled in enumerate(self.enrolled.sources):
+                best = shares[:, column].argmax()
+                if enrolled.name in sources:
+                    matches[dev.source == enrolled.name, column] = -np.inf
+                elif shares[best, column] >= 0.5 and not self.enrolled.human[column]:
+                    matches[dev.source == sources[best], column] = -np.inf
         return self._with_enrolled(dev.observed.evidence, matches), dev.truth
 
     @cached_property

@@ -58,6 +58,20 @@ def fit_table(
         )
     torch.manual_seed(recipe.seed)
     rng = np.random.default_rng(recipe.seed)
+    folds = make_folds(table, recipe.folds, rng)
+    if any(
+        (
+            fold.fitted
+            & table.shaping
+            & (table.kind != "nonspeech")
+            & (table.condition == recipe.conditions[0])
+        ).sum()
+        < 2
+        for fold in folds
+    ):
+        raise TraceError(
+            "There are too few clips to leave some out. A release fit counts only licensed ones."
+        )
     sources = [_describe(table, name) for name in named]
     factors = {name: labels for name in recipe.factors if (labels := _labels(table, name, sources))}
     options = _options(table, recipe, len(named), factors)
@@ -66,7 +80,6 @@ def fit_table(
     rest = torch.cat([fit_probes(network.probes, recipe.probes, table), table.features["quality"]], 1)
     fit_experts = ExpertFit(table, recipe, network)
     held_out, episodes = [], []
-    folds = make_folds(table, recipe.folds, rng)
     for done, fold in enumerate(folds):
         progress("folds", done, len(folds))
         gates = network.bundled_gate, network.enrolled_gate, network.synthetic_gate

@@ -22,6 +22,7 @@ from trace_cli.training.recipes import METHODS, Recipe
 RUN_FORMAT = 1
 UNFINISHED = "unfinished"
 _RUN = "run.json"
+_FEWEST_PEOPLE = 100
 
 
 def train_model(
@@ -48,6 +49,10 @@ def train_model(
     for leak in find_leaks(clips, hashes):
         warn(leak)
     used = [(c, h) for c, h in zip(clips, hashes, strict=True) if release or c.split in ("train", "dev")]
+    if 0 < (people := sum(clip.kind == "human" for clip, _ in used)) < _FEWEST_PEOPLE:
+        warn(
+            f"{people} clips of people cannot show a 1% false-alarm rate. Do not use this model to accuse anyone."
+        )
     run = _describe(recipe, used, extractor, release)
     if not force and _holds(out, run) and all((out / name).is_file() for name in MODEL_FILES):
         return False
