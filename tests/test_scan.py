@@ -106,7 +106,7 @@ def test_ordinary_variants_get_the_plain_files_verdict(tracecli, tmp_path, numbe
         "a.caf": (plain, RATE, "PCM_16", "CAF"),
         "inverted.wav": (np.stack([plain, -plain], 1),),
         "one-side.wav": (np.stack([0 * plain, plain], 1),),
-        "5.1.wav": (np.stack([plain * gain for gain in (0.3, 0.3, 1, 0, 0.1, 0.1)], 1), RATE, "PCM_24"),
+        "5.1.wav": (np.stack([plain * gain for gain in (0.2, 0.2, 1, 0, 0.1, 0.1)], 1), RATE, "PCM_24"),
         "quiet.wav": (plain / 100, RATE, "PCM_24"),
         "offset.wav": (plain + 0.2,),
         "padded.wav": (np.concatenate([hush, plain, hush]),),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from trace_cli.audio.windows import Window
 from trace_cli.scanning.concluding import conclude
-from trace_cli.scanning.segmenting import best_path, margin
+from trace_cli.scanning.segmenting import best_path
 from trace_cli.scanning.timeline import HELD_WINDOWS, Timeline
 from trace_cli.tracing.model import Model
 from trace_cli.tracing.tracer import Tracer
@@ -60,7 +60,9 @@ def test_the_best_path_beats_every_other(gains, switch):
     assert total(best_path(gains, switch)) == max(total(list(p)) for p in np.ndindex(*[3] * len(gains)))
 
 
-@pytest.mark.parametrize("ratios", [[-6, 2.4, -5], [8, -1.2, 7, 9], [2.5, 1.0], [2.6, 2.2, 1.5], [-3, -2]])
+@pytest.mark.parametrize(
+    "ratios", [[-6, 2.4, -5], [8, -1.2, 7, 9], [2.5, 1.0], [2.6, 2.2, 1.5], [5, -1, 0, 1], [-3, -2]]
+)
 def test_a_short_file_with_a_wavering_window_gets_the_pooled_verdict(tracer, ratios):
     evidence = evidence_of(tracer, ratios)
     finding, segments = judged(tracer, evidence)
@@ -77,9 +79,14 @@ def test_an_insert_is_placed_exactly_wherever_it_falls(tracer, at):
     assert len(segments) == (2 if at in (0, 1198) else 3)
 
 
+def test_an_edge_inside_a_window_is_placed_inside_it(tracer):
+    quarter, most = (PERSON + share * (MACHINE - PERSON) for share in (0.25, 0.75))
+    _, segments = judged(tracer, evidence_of(tracer, [PERSON] * 4 + [quarter, MACHINE, most] + [PERSON] * 4))
+    assert segments == [(0, 19, "human"), (19, 27, "unknown_source"), (27, 44, "human")]
+
+
 def test_the_bar_rises_with_the_speech_searched(tracer):
-    ratio = 2.0 + (margin(4, 12) + margin(4, 1600)) / 2
-    short, long = ([PERSON] * n + [ratio] + [PERSON] * n for n in (1, 200))
+    short, long = ([PERSON] * n + [4.0] + [PERSON] * n for n in (1, 200))
     assert judged(tracer, evidence_of(tracer, short))[0].verdict == "mixed"
     assert judged(tracer, evidence_of(tracer, long))[0].verdict == "human"
 

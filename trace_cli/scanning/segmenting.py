@@ -19,20 +19,27 @@ if TYPE_CHECKING:
 # In natural-log likelihood ratios.
 CLIP = 4.0  # the most that one window says
 SWITCH = 0.5
-MARGIN = 1.0
-MARGIN_GROWTH = 0.5
+MARGIN = 1.1
+CONTRAST = 3.0
+CONTRAST_NOISE = 4.5
 # In windows that name a source.
 SOURCE_SWITCH = 1.0
 SOURCE_SWITCH_GROWTH = 0.25
 
 OWN_VERDICT_SECONDS = 12.0  # this much doubtful speech is never called synthetic for its neighbours' sake
 _RIVALS = 3
+_NEAR = 3  # windows
 
 
 def margin(seconds: float, searched: float) -> float:
     """How far past its threshold a part must lie. The best of many places looks better than it is."""
     places = math.log(max(searched / seconds, 1.0))
-    return MARGIN + MARGIN_GROWTH * places / math.sqrt(seconds / WINDOW_SECONDS)
+    return MARGIN * places / math.sqrt(seconds / WINDOW_SECONDS)
+
+
+def contrast(seconds: float, other_seconds: float) -> float:
+    """How far a part must lie from the rest. One voice near a threshold wanders across it."""
+    return CONTRAST + CONTRAST_NOISE * math.sqrt(WINDOW_SECONDS / seconds + WINDOW_SECONDS / other_seconds)
 
 
 def best_path(gains: np.ndarray, switch: float) -> np.ndarray:
@@ -64,6 +71,23 @@ def divide(evidence: Evidence, tracer: "Tracer", searched: float) -> tuple[list[
     return starts, proposed & ~synthetic
 
 
+def edge_shift(before: np.ndarray, after: np.ndarray, threshold: float) -> float:
+    """Where the edge between two parts lies, in windows from their meeting, given their windows' ratios.
+
+    A window that is part person and part machine scores between the two, about in proportion.
+    """
+    near = before[-_NEAR:], after[:_NEAR]
+    machine = [side.mean() >= threshold for side in (before, after)]
+    if machine[0] == machine[1]:
+        return 0.0
+    # A short synthetic part may have only one window that is wholly so.
+    left, right = (side.max() if high else np.median(side) for side, high in zip(near, machine, strict=True))
+    if abs(right - left) < CONTRAST:
+        return 0.0
+    shares = np.clip((np.array([before[-1], after[0]]) - left) / (right - left), 0, 1)
+    return float(np.clip(1 - shares.sum(), -0.5, 0.5))
+
+
 def sources_differ(pair: Evidence, tracer: "Tracer") -> bool:
     """Whether two synthetic rows have different sources: one is named, and is no candidate for the other."""
     named = tracer.scores(pair) >= tracer.thresholds.source
@@ -76,22 +100,29 @@ def _by_kind(evidence: Evidence, tracer: "Tracer", searched: float) -> tuple[np.
     """Which rows are synthetic, and which were proposed as such."""
     ratios, seconds, limits = evidence.synthetic, evidence.seconds, tracer.thresholds
 
-    def pooled(first: int, last: int) -> tuple[float, float]:
-        return np.average(ratios[first:last], weights=seconds[first:last]), seconds[first:last].sum()
+    def pooled(rows: slice | np.ndarray) -> tuple[float, float]:
+        return np.average(ratios[rows], weights=seconds[rows]), seconds[rows].sum()
 
     gains = np.clip(ratios - limits.synthetic, -CLIP, CLIP) * seconds / WINDOW_SECONDS
     proposed = best_path(np.stack([np.zeros_like(gains), gains], axis=1), SWITCH).astype(bool)
-    overall, total = pooled(0, len(ratios))
-    mostly_synthetic = overall >= limits.synthetic and seconds[proposed].sum() > total / 2
-    synthetic = proposed.copy()
+    if proposed.all() or not proposed.any():
+        return proposed, proposed
+    # The burden lies on the parts that contradict the whole.
+    whole = pooled(slice(None))[0] >= limits.synthetic
+    background, background_length = pooled(proposed == whole)
+    synthetic = np.full(len(ratios), whole)
     for first, last in _runs(proposed):
-        ratio, length = pooled(first, last)
-        if mostly_synthetic and not proposed[first]:
-            apart = ratio <= limits.human - margin(length, searched)
-            apart |= length >= OWN_VERDICT_SECONDS and ratio <= limits.synthetic - margin(length, searched)
-            synthetic[first:last] = not apart
-        elif proposed[first] and not mostly_synthetic:
-            synthetic[first:last] = ratio >= limits.synthetic + margin(length, searched)
+        if proposed[first] != whole:
+            ratio, length = pooled(slice(first, last))
+            bar = margin(length, searched)
+            if not whole:
+                clear = ratio >= limits.synthetic + bar
+            elif length >= min(OWN_VERDICT_SECONDS, background_length):
+                clear = ratio <= limits.synthetic - bar
+            else:
+                clear = ratio <= limits.human - bar
+            if clear and abs(ratio - background) >= contrast(length, background_length):
+                synthetic[first:last] = not whole
     return synthetic, proposed
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trace_cli.audio.windows import Window
-from trace_cli.scanning.segmenting import divide, margin
+from trace_cli.audio.windows import WINDOW_SECONDS, Window
+from trace_cli.scanning.segmenting import divide, edge_shift, margin
 from trace_cli.tracing.evidence import Evidence
 from trace_cli.verdict import Finding, Outcome, Reason, Segment, Span
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from trace_cli.tracing.tracer import Tracer
 
 HELD_WINDOWS = 512  # per track; then the older half is settled
+_PAUSE_SECONDS = 0.5
 
 
 @dataclass
@@ -24,6 +25,14 @@ class _Track:
 
     evidence: list[Evidence] = field(default_factory=list)
     rows: list[tuple[float, float, float]] = field(default_factory=list)  # start, end, seconds of speech
+
+    def move_edge(self, row: int, windows: float) -> None:
+        """Move the edge before `row` by a share of a window. A change at a pause stays at the pause."""
+        (start, left, before), (right, end, after) = self.rows[row - 1 : row + 1]
+        if windows and right - left < _PAUSE_SECONDS:
+            shift = windows * min(after if windows > 0 else before, WINDOW_SECONDS)
+            edge = (right if windows > 0 else left) + shift
+            self.rows[row - 1 : row + 1] = (start, edge, before + shift), (edge, end, after - shift)
 
 
 @dataclass(frozen=True)
@@ -86,6 +95,10 @@ class Timeline:
         evidence = track.evidence[0] if len(track.rows) == 1 else Evidence.join(track.evidence)
         starts, doubted = divide(evidence, self.tracer, self.speech_seconds)
         self.doubted_seconds += evidence.seconds[:count][doubted[:count]].sum()
+        for first, edge, last in zip(starts, starts[1:], [*starts[2:], len(evidence)], strict=False):
+            if edge < count:
+                ratios = evidence.synthetic[first:edge], evidence.synthetic[edge:last]
+                track.move_edge(edge, edge_shift(*ratios, self.tracer.thresholds.synthetic))
         starts = [start for start in starts if start < count]
         kept = _Track(track.evidence[count:], track.rows[count:])
         for first, last in zip(starts, [*starts[1:], count], strict=True):
