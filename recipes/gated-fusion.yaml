@@ -4,6 +4,7 @@ branches:
   ssl: {kind: wav2vec2, checkpoint: facebook/wav2vec2-large-xlsr-53}  # its last layer
   cores: {kind: cores}
 conditions: [clean, noise, room]
+clean_share: 0.85
 scorer: sme
 
 epochs: 150
