@@ -20,7 +20,7 @@ _SCORES = ("seconds", "quality", "logits", "synthetic", "speech")
 
 
 def _type_of(score: str) -> type:
-    return np.float16 if score.startswith("factors.") else np.float32
+    return np.float16 if score == "logits" or score.startswith("factors.") else np.float32
 
 
 @dataclass(frozen=True)
