@@ -127,15 +127,20 @@ def test_bundled_models_name_the_corpus_and_say_what_they_were_fitted_on(corpus,
     assert all(len(c["sha256"]) == 64 and (c["origin"] or c["licence"] == "generated") for c in clips)
 
 
+def judged(tracer, *leading):
+    """The finding for plainly synthetic speech whose first logits are these."""
+    evidence = tracer.dev.observed.evidence[:1]
+    logits = np.full_like(evidence.logits, -40.0)
+    logits[0, : len(leading)] = leading
+    certain = {"seconds": np.array([4.0]), "speech": np.array([9.0]), "synthetic": np.array([99.0])}
+    return tracer.judge(replace(evidence, logits=logits, **certain))[0]
+
+
 @pytest.mark.parametrize("scorer", ["sme", "msp"])
 def test_no_scorer_names_a_source_that_is_less_likely_than_a_stranger(scorer):
     tracer = Tracer(Model.load("lite"), scorer=scorer)
-    evidence = tracer.dev.observed.evidence[:1]
-    lopsided = np.full_like(evidence.logits, -40.0)
-    certain = {"seconds": np.array([4.0]), "speech": np.array([9.0]), "synthetic": np.array([99.0])}
-    for best, source in (-1, None), (9, tracer.sources[0].name):
-        lopsided[0, 0] = best
-        assert tracer.judge(replace(evidence, logits=lopsided, **certain))[0].source == source
+    assert judged(tracer, -1).source is None
+    assert judged(tracer, 9).source == tracer.sources[0].name
 
 
 def test_an_enrolled_system_excuses_one_dev_source_at_most(monkeypatch):
@@ -156,3 +161,12 @@ def test_too_few_clips_is_a_clear_error(tracecli, corpus, tmp_path):
     options = ["--release", "--set", "conditions=[clean]"]
     run = tracecli("train", "lite", "--data", manifest, "--out", tmp_path / "model", *options)
     assert run.status == 1 and "only licensed ones" in run.err
+
+
+def test_two_bundled_sources_that_tie_are_both_shown_and_neither_is_named():
+    tracer = Tracer(Model.load("lite"))
+    first, second = (source.name for source in tracer.sources[:2])
+    assert judged(tracer, 20, 18).source == first
+    tie = judged(tracer, 20, 19)
+    assert (tie.verdict, tie.source) == ("unknown_source", None)
+    assert first in tie.message and second in tie.message

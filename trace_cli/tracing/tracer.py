@@ -17,6 +17,7 @@ from trace_cli.verdict import Candidate, Factor, Finding, Synthetic
 
 SHORTEST_SECONDS = 1.0
 RESYNTHESIS_SUFFIX = "-resynthesis"
+_CLEAR_LEAD = math.log(5)
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,9 @@ class Tracer:
         ranked = [i for i in np.argsort(-logits)[:3] if np.isfinite(logits[i])]
         ratio = float(evidence.synthetic[row])
         is_synthetic = self.model.assumes_synthetic or ratio >= limits.synthetic
-        named = self.sources[ranked[0]] if is_synthetic and source_score >= limits.source else None
+        accepted = is_synthetic and source_score >= limits.source
+        tied = accepted and self._tied(logits, ranked)
+        named = self.sources[ranked[0]] if accepted and not tied else None
         finding = Finding(
             verdict="unknown_source",
             source=named.name if named else None,
@@ -158,6 +161,11 @@ class Tracer:
                 finding,
                 verdict="resynthesised" if named.name.endswith(RESYNTHESIS_SUFFIX) else "known_source",
             )
+        if tied:
+            first, second = (self.sources[column].name for column in ranked[:2])
+            return replace(
+                finding, message=f"It matches both {first} and {second}, and cannot tell them apart."
+            )
         if is_synthetic:
             return finding
         if ratio <= limits.human:
@@ -167,6 +175,13 @@ class Tracer:
             return replace(finding, verdict="inconclusive", reason="between_thresholds", message=message)
         message = f"The channel is {finding.channel}, and has left too little evidence either way."
         return replace(finding, verdict="inconclusive", reason="too_degraded", message=message)
+
+    def _tied(self, logits: np.ndarray, ranked: list[np.intp]) -> bool:
+        """Whether two bundled relatives match about equally. An enrolled source may just repeat one."""
+        if not self.model.network.logits_are_odds or len(ranked) < 2:
+            return False
+        bundled = max(ranked[:2]) < len(self.model.settings.sources)
+        return bool(bundled and logits[ranked[0]] - logits[ranked[1]] < _CLEAR_LEAD)
 
     def _candidate(self, column: int, logit: float) -> Candidate:
         source = self.sources[column]
