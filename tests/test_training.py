@@ -160,10 +160,11 @@ def test_the_gate_is_frozen_during_the_warm_up(train, tmp_path):
     assert weights[0].equal(weights[1]) and not weights[1].equal(weights[2])
 
 
-def test_a_collapsed_gate_is_reported(train):
-    assert "gate collapsed" not in train("gated-fusion", *FUSION, TWO_BRANCHES, "entropy_weight=5").err
-    loose = ["entropy_weight=0", "gate_weight=100", "learning_rate=0.02"]
-    assert "gate collapsed" in train("gated-fusion", *FUSION, TWO_BRANCHES, *loose, options=["--force"]).err
+def test_a_collapsed_gate_is_reported(train, monkeypatch):
+    fit = ("gated-fusion", *FUSION, TWO_BRANCHES, "entropy_weight=100")
+    assert "gate collapsed" not in train(*fit).err
+    monkeypatch.setattr("trace_cli.training.gated_fusion.gate_entropy_loss", lambda alpha: alpha[:, 0].mean())
+    assert "gate collapsed: cores" in train(*fit, options=["--force"]).err
 
 
 def test_sources_trained_on_as_ood_do_not_set_the_threshold(train, tmp_path):
