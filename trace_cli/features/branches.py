@@ -53,6 +53,9 @@ class BranchSet:
         self.precision = precision
         self._opened: dict[str, Branch] = {}
         self._opening = threading.Lock()
+        # Freeing one large block raises glibc's thresholds, so that it keeps our buffers between windows
+        # instead of faulting them in again.
+        torch.empty(30 << 20, dtype=torch.uint8)
 
     def open(self, name: str) -> Branch:
         with self._opening:

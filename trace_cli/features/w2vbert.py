@@ -57,9 +57,6 @@ class W2vBert:
         if self.precision == "int8" and "bf16" in native_precisions(device):
             attention_type = torch.bfloat16
 
-        # Freeing one large block raises glibc's thresholds, so that it keeps our buffers between passes
-        # instead of faulting them in again.
-        torch.empty(30 << 20, dtype=torch.uint8)
         # On a CPU, layer norm is twice as fast with affine terms as without.
         ones = torch.ones(WIDTH, dtype=self._dtype, device=device)
         self._identity = ones, ones * 0

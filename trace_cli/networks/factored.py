@@ -67,6 +67,7 @@ class Factored(Network):
         clues = 3 * len(experts) + 4 + MEASURES
         self.enrolled_gate, self.bundled_gate = Gate(clues), Gate(clues + len(experts))
         self.synthetic_gate = Gate(2 * len(self.detectors) + 2 + MEASURES)
+        self._named_traits: _Traits | None = None
         self._last_matched: _Traits | None = None
 
     def embed(self, features: Mapping[str, Tensor]) -> Tensor:
@@ -91,7 +92,9 @@ class Factored(Network):
         return torch.cat([normalize(block[:, _views(fit)], dim=2).mean(1) for block, fit in blocks], 1)
 
     def read(self, embeddings: Tensor) -> Reading:
-        logits = self.bundled_gate(self.bundled_clues(embeddings, self.named))
+        if self._named_traits is None or self.training:  # a fit changes the crowd
+            self._named_traits = self._traits(self.crowd[self.named], self.counts[self.named])
+        logits = self.bundled_gate(self.bundled_clues(embeddings, self.named, self._named_traits))
         return Reading(
             logits,
             factors={name: layer(embeddings[:, : self.width]) for name, layer in self.factors.items()},
@@ -115,11 +118,14 @@ class Factored(Network):
         traits = self._traits(prototypes, counts)
         return self._clues(self.identity(embeddings), embeddings[:, -MEASURES:], traits)
 
-    def bundled_clues(self, embeddings: Tensor, rows: Tensor) -> Tensor:
+    def bundled_clues(self, embeddings: Tensor, rows: Tensor, traits: _Traits | None = None) -> Tensor:
         """The same for rows of the crowd, and their share of each expert's own mixture."""
         parts = zip(self._blocks(embeddings), self._blocks(self.crowd), self.unmixing[:-1], strict=True)
         shares = torch.stack([unit @ crowd.T @ unmixing[:, rows] for unit, crowd, unmixing in parts], 2)
-        return torch.cat([self.enrolled_clues(embeddings, self.crowd[rows], self.counts[rows]), shares], 2)
+        traits = traits or self._traits(self.crowd[rows], self.counts[rows])
+        return torch.cat(
+            [self._clues(self.identity(embeddings), embeddings[:, -MEASURES:], traits), shares], 2
+        )
 
     def synthetic_clues(self, embeddings: Tensor, logits: Tensor) -> Tensor:
         """[B, clues]: each detector's opinion by channel, the best match to a source, and the channel."""

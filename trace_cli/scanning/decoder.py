@@ -22,6 +22,13 @@ from trace_cli.scanning.jobs import STANDARD_INPUT, Job
 from trace_cli.verdict import Reason
 
 PATIENCE_SECONDS = 60.0
+_WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Otherwise glibc gives each block of audio back to the kernel, and faults it in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Decoder:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": search, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            env={**os.environ, "PYTHONPATH": search, **_WORKER_ENVIRONMENT},
             process_group=0,  # Ctrl-C is for the scan to handle
         )
         assert self._process.stdin and self._process.stdout

@@ -12,6 +12,7 @@ from trace_cli.scanning.jobs import Job
 Item = Piece | Ending
 
 MOST_AHEAD = 4096  # jobs whose records may wait behind a slow one
+_QUEUED = 320  # enough that decoding goes on while PyTorch loads
 _TICK_SECONDS = 0.1
 
 
@@ -25,7 +26,7 @@ class Feed:
         self._jobs = iter(jobs)
         self._spare = spare
         self._most_threads = max(_cores(), 2) + streams
-        self._items: queue.Queue[Item | BaseException | None] = queue.Queue(64)
+        self._items: queue.Queue[Item | BaseException | None] = queue.Queue(_QUEUED)
         self._taking = threading.Lock()
         self._room = threading.Semaphore(MOST_AHEAD)
         self._closed = threading.Event()
