@@ -43,7 +43,7 @@ def test_the_figures_are_those_of_a_scan(tracecli, sample, tmp_path):
         return [(s, record) for s, record in pairs if result["sources"][s]["standing"] == standing]
 
     expected = {
-        "accuracy": [record["candidates"][0]["source"] == s for s, record in among("known")],
+        "accuracy": [s in [c["source"] for c in record["candidates"][:1]] for s, record in among("known")],
         "known_named": [record["source"] == s for s, record in among("known")],
         "false_naming": [record["source"] is not None for _, record in among("unknown")],
         "human_false_alarm": [record["contains_synthetic"] for _, record in among("human")],

@@ -70,6 +70,7 @@ def train(tracecli, manifest, out, *more):
     small = ["--set", "conditions=[clean, telephone]", "--set", "folds=3", "--set", "episodes=4"]
     run = tracecli("train", "lite", "--data", manifest, "--out", out, *small, *more)
     assert run.status == 0, run.err
+    assert "learned nothing of people" in run.err or "cannot show a 1% false-alarm rate" in run.err
     return Model.load(out)
 
 

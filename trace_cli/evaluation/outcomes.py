@@ -99,7 +99,7 @@ def judge_clips(tracer: Tracer, features: Features, clips: Sequence[Clip]) -> Ou
         known=known,
         kin=np.array([is_kin(clip, tracer.sources) for clip in clips]),
         scored=scored,
-        guess=best(names, evidence.logits),
+        guess=np.where([bool(f.candidates) for f in findings], best(names, evidence.logits), ""),
         score=spread(tracer.scores(evidence), np.where(known, -np.inf, np.inf)),
         synthetic_score=None
         if tracer.model.assumes_synthetic

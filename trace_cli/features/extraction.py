@@ -121,8 +121,8 @@ class Extractor:
                 sha256 = hash_of(path)
                 stored = {name: shelf.get(sha256, view) for name, shelf in self.shelves.items()}
                 missing = [name for name, array in stored.items() if array is None]
-                if not missing:
-                    results.append((sha256, len(stored["quality"])))
+                if not missing and (quality := stored["quality"]) is not None:
+                    results.append((sha256, len(quality)))
                     continue
                 if condition == "clean":
                     windows = read_windows(path)

@@ -36,7 +36,7 @@ class FactorRecipe(_Part):
 class FactoredRecipe(Recipe):
     experts: dict[str, ExpertRecipe] = Field(min_length=1)
     probes: dict[Question, ProbeRecipe] = Field({})
-    factors: dict[Literal["architecture", "dataset"], FactorRecipe] = Field({})
+    factors: dict[str, FactorRecipe] = Field({})
     crowd_penalty: float = Field(0.07, gt=0)
     folds: int = Field(5, ge=2)
     episodes: int = Field(16, gt=0)  # for each fold
@@ -44,10 +44,16 @@ class FactoredRecipe(Recipe):
 
     @model_validator(mode="after")
     def _connected(self) -> Self:
-        for name, part in [*self.experts.items(), *self.probes.items()]:
+        parts: list[tuple[str, ExpertRecipe | ProbeRecipe]] = [*self.experts.items(), *self.probes.items()]
+        for name, part in parts:
             if missing := {columns_of(name)[0] for name in part.inputs} - set(self.branches):
                 raise ValueError(f"{name} reads {min(missing)}, which is not a branch")
         for name, expert in self.experts.items():
             if expert.conditions and not set(expert.conditions) & set(self.conditions):
                 raise ValueError(f"none of the conditions of {name} is among the recipe's")
+        if strays := set(self.factors) - {"architecture", "dataset"}:
+            raise ValueError(f"the factors are architecture and dataset, not {min(strays)}")
+        for name, factor in self.factors.items():
+            if not set(factor.experts) & set(self.experts):
+                raise ValueError(f"{name} reads none of the experts")
         return self

@@ -16,13 +16,14 @@ from trace_cli.corpora.clip import Clip
 from trace_cli.corpora.splitting import find_leaks
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.features.extraction import Extractor
+from trace_cli.tracing.model import Model
+from trace_cli.tracing.thresholds import Targets
 from trace_cli.training.job import Job, Progress, Warn
 from trace_cli.training.recipes import METHODS, Recipe
 
 RUN_FORMAT = 1
 UNFINISHED = "unfinished"
 _RUN = "run.json"
-_FEWEST_PEOPLE = 100
 
 
 def train_model(
@@ -49,10 +50,6 @@ def train_model(
     for leak in find_leaks(clips, hashes):
         warn(leak)
     used = [(c, h) for c, h in zip(clips, hashes, strict=True) if release or c.split in ("train", "dev")]
-    if 0 < (people := sum(clip.kind == "human" for clip, _ in used)) < _FEWEST_PEOPLE:
-        warn(
-            f"{people} clips of people cannot show a 1% false-alarm rate. Do not use this model to accuse anyone."
-        )
     run = _describe(recipe, used, extractor, release)
     if not force and _holds(out, run) and all((out / name).is_file() for name in MODEL_FILES):
         return False
@@ -61,6 +58,7 @@ def train_model(
     shutil.rmtree(staged, ignore_errors=True)
     job = Job(recipe, [clip for clip, _ in used], extractor, staged, work, device, release, progress, warn)
     import_module(METHODS[recipe.method].partition(":")[0]).fit(job)
+    _warn_of_few_people(Model(staged, "cpu"), warn)
     (staged / "recipe.yaml").write_text(yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False))
     (staged / _RUN).write_text(run)
     for name in ("model.yaml", "metrics.jsonl"):
@@ -70,6 +68,14 @@ def train_model(
         path.replace(out / path.name)
     shutil.rmtree(work)
     return True
+
+
+def _warn_of_few_people(model: Model, warn: Warn) -> None:
+    people, needed = len(set(model.dev.sha256[model.dev.kind == "human"])), 1 / Targets().human_false_alarm
+    if model.assumes_synthetic:
+        warn("This model learned nothing of people: it takes all speech to be synthetic.")
+    elif people < needed:
+        warn(f"{people} held-out clips of people cannot show a 1% false-alarm rate. Accuse nobody with it.")
 
 
 def _describe(recipe: Recipe, used: Sequence[tuple[Clip, str]], extractor: Extractor, release: bool) -> str:
