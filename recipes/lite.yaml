@@ -1,5 +1,7 @@
 method: factored
 conditions: [clean, opus, telephone, "random:1"]
+# Its detector follows recording chains, so false alarms come a corpus at a time, and more than dev shows.
+least_ratio: 10
 branches:
   spectrum: {kind: fingerprint, parts: [spectrum]}
   ripple: {kind: fingerprint, parts: [ripple]}

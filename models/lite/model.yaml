@@ -173,5 +173,6 @@ factors:
     openslr-37, openslr-41, openslr-43, ryanspeech, thorsten, tts-portuguese, vctk]
 scorer: maxlogit
 temperature: 0.8357665936391521
+least_ratio: 10.0
 calibration: {scale: 0.9062683444746048, offset: 0.05702105302404446, bound: 7.21890970761906}
 recipe: {}

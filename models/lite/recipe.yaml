@@ -75,6 +75,7 @@ factors:
       clean: 1.0
     penalty: 1.0
 crowd_penalty: 0.07
+least_ratio: 10.0
 folds: 5
 episodes: 16
 dev_rows: 4200

@@ -52,6 +52,7 @@ class ModelSettings:
     factors: dict[str, list[str]] = field(default_factory=dict)  # each factor's labels, in order
     scorer: str = "maxlogit"
     temperature: float = 1.0
+    least_ratio: float = 1.0  # the likelihood ratio under which speech is never called synthetic
     calibration: Calibration | None = None  # None from a fit that had no human speech
     recipe: Mapping[str, Any] = field(default_factory=dict)
 

@@ -1,7 +1,6 @@
 """Thresholds that meet stated error rates on held-out clips."""
 
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from trace_cli.tracing.devset import DevSet
 from trace_cli.tracing.evidence import Evidence
+from trace_cli.tracing.model import ModelSettings
 
 # Above every score, yet still a number in JSON: the threshold of a claim that dev cannot support.
 NEVER = 1e9
@@ -66,7 +66,7 @@ def derive_thresholds(
     evidence: Evidence,
     truth: np.ndarray,
     scores: np.ndarray,
-    factors: Mapping[str, Sequence[str]],
+    settings: ModelSettings,
     targets: Targets,
 ) -> Thresholds:
     """`evidence`, `truth` and `scores` are those of `dev` with the library in play."""
@@ -74,11 +74,13 @@ def derive_thresholds(
     accused, cleared = -NEVER, -NEVER
     if not np.isnan(evidence.synthetic).all():
         # Neither verdict is given against the weight of the evidence, however well dev separates.
-        accused = max(exceeded_by(evidence.synthetic[human], targets.human_false_alarm), 0.0)
+        accused = max(
+            exceeded_by(evidence.synthetic[human], targets.human_false_alarm), math.log(settings.least_ratio)
+        )
         cleared = min(-exceeded_by(-evidence.synthetic[synthetic], targets.false_clearance), -1e-9)
     source = naming_threshold(scores[truth >= 0], scores[synthetic & (truth < 0)], targets)
     by_factor = {}
-    for name, labels in factors.items():
+    for name, labels in settings.factors.items():
         # A named source brings its own factors, so these thresholds govern only the clips left unnamed.
         rows = synthetic & (getattr(dev, name) != "") & (scores < source)
         outputs = evidence.factors[name][rows]

@@ -104,8 +104,8 @@ class Tracer:
 
     def _derive_thresholds(self) -> Thresholds:
         evidence, truth = self.dev_evidence()
-        factors = self.model.settings.factors
-        return derive_thresholds(self.dev, evidence, truth, self.scores(evidence), factors, self.targets)
+        scores = self.scores(evidence)
+        return derive_thresholds(self.dev, evidence, truth, scores, self.model.settings, self.targets)
 
     def _match(self, observed: Observed) -> np.ndarray:
         if not self.enrolled.sources:

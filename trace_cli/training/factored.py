@@ -99,6 +99,7 @@ def fit_table(
         sources=sources,
         factors=factors,
         scorer=recipe.scorer,
+        least_ratio=recipe.least_ratio,
     )
     return settings, network, _thinned(dev, recipe.dev_rows, rng)
 

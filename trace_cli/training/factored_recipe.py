@@ -38,6 +38,7 @@ class FactoredRecipe(Recipe):
     probes: dict[Question, ProbeRecipe] = Field({})
     factors: dict[str, FactorRecipe] = Field({})
     crowd_penalty: float = Field(0.07, gt=0)
+    least_ratio: float = Field(1.0, ge=1)
     folds: int = Field(5, ge=2)
     episodes: int = Field(16, gt=0)  # for each fold
     dev_rows: int = Field(4200, gt=0)
