@@ -23,6 +23,7 @@ from trace_cli.tracing.tracer import Tracer
 from trace_cli.training.backgrounds import degrader_for
 from trace_cli.training.recipes import load_recipe
 from trace_cli.training.run import train_model
+from trace_cli.writing import written_atomically
 
 CHANNELS = ["clean", "opus", "telephone"]
 RECIPES = {
@@ -79,8 +80,8 @@ def result_of(name, changes, folder, clips, options):
     stored = folder / f"{options.split}-{key}.json"
     if not stored.exists():
         result, _ = evaluate_model(Tracer(Model(folder, options.device)), extractor, scored)
-        stored.with_suffix(".partial").write_text(json.dumps(result))
-        stored.with_suffix(".partial").replace(stored)
+        with written_atomically(stored) as draft:
+            draft.write_text(json.dumps(result))
     return json.loads(stored.read_text())
 
 

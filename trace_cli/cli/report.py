@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from trace_cli.cli.options import RootOption
 from trace_cli.errors import UsageError
 from trace_cli.reporting.text import printable
 
@@ -34,12 +35,7 @@ def report(
         Format | None, typer.Option("--format", help="Default: by the ending of --out, else html.")
     ] = None,
     no_audio: Annotated[bool, typer.Option("--no-audio", help="Leave out the playable excerpts.")] = False,
-    root: Annotated[
-        Path | None,
-        typer.Option(
-            "--root", exists=True, file_okay=False, help="Where the evidence is now, if it has moved."
-        ),
-    ] = None,
+    root: RootOption = None,
     model: Annotated[
         str | None, typer.Option("--model", help="Where the scan's model is now, for its error rates.")
     ] = None,

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from trace_cli.cli.loading import load_model
-from trace_cli.cli.options import DeviceOption, LibraryOption
+from trace_cli.cli.options import DeviceOption, LibraryOption, RootOption
 from trace_cli.cli.telling import JsonOption, counted, show, show_json, tell
 
 
@@ -16,12 +16,7 @@ def verify(
     verdicts: Annotated[
         Path, typer.Argument(metavar="VERDICTS", exists=True, dir_okay=False, help="The output of a scan.")
     ],
-    root: Annotated[
-        Path | None,
-        typer.Option(
-            "--root", exists=True, file_okay=False, help="Where the evidence is now, if it has moved."
-        ),
-    ] = None,
+    root: RootOption = None,
     model: Annotated[
         str | None, typer.Option("--model", help="Where the model is now, if it has moved.")
     ] = None,

@@ -11,6 +11,7 @@ import numpy as np
 from trace_cli.evaluation.figures import share
 from trace_cli.evaluation.measures import events
 from trace_cli.evaluation.outcomes import Outcomes
+from trace_cli.writing import written_atomically
 
 RATES_FORMAT = 1
 _RATES = ("human_false_alarm", "false_clearance", "false_naming")
@@ -53,6 +54,5 @@ class ChannelRates:
                 f" {counts['fitted_on']:,} of the clips helped to fit the model, so the rates are too low."
             )
         stored = {"format": RATES_FORMAT, "scorer": result["scorer"], "channels": channels, "method": method}
-        partial = folder / "metrics.json.partial"
-        partial.write_text(json.dumps(stored, indent=1) + "\n")
-        partial.replace(folder / "metrics.json")
+        with written_atomically(folder / "metrics.json") as draft:
+            draft.write_text(json.dumps(stored, indent=1) + "\n")

@@ -6,10 +6,11 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 import platformdirs
+
+from trace_cli.writing import written_atomically
 
 CACHE_FORMAT = 1
 
@@ -42,7 +43,5 @@ class Shelf:
         if not path.parent.is_dir():
             path.parent.mkdir(parents=True, exist_ok=True)
             (self.folder / "settings.json").write_text(self.description)
-        partial = path.with_name(f".{uuid4().hex}")
-        with partial.open("wb") as file:
+        with written_atomically(path) as draft, draft.open("wb") as file:
             np.save(file, features)
-        partial.replace(path)

@@ -11,6 +11,7 @@ from safetensors.torch import load_file, save
 from trace_cli.audio.hashing import file_sha256
 from trace_cli.features import weights
 from trace_cli.features.folding import FOLDING_VERSION, Tensors, fold_layer, fold_projection
+from trace_cli.writing import written_atomically
 
 
 def load_prepared(layers: int, precision: str, device: torch.device) -> Iterator[Tensors]:
@@ -40,6 +41,6 @@ def _prepared_layer(part: weights.Part, folder: Path, precision: str) -> Tensors
         data = save(folded)
         path = cache / f"{stem}.{hashlib.sha256(data).hexdigest()}.safetensors"
         # A read-only or full cache costs only time.
-        with suppress(OSError), weights.written_atomically(path) as temporary:
+        with suppress(OSError), written_atomically(path) as temporary:
             temporary.write_bytes(data)
     return folded

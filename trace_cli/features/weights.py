@@ -7,9 +7,7 @@ It is kept as a safetensors file of its own, whose SHA-256 is pinned here.
 import hashlib
 import json
 import os
-import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from platformdirs import user_cache_path
 
 from trace_cli.audio.hashing import file_sha256
 from trace_cli.errors import TraceError, UsageError
+from trace_cli.writing import written_atomically
 
 REPOSITORY = "facebook/w2v-bert-2.0"
 REVISION = "da985ba0987f70aaeb84a80f2851cfac8c697a7b"
@@ -118,18 +117,6 @@ def checked_path(part: Part, folder: Path) -> Path:
             f"Repair it with `tracecli download --to {folder}`."
         )
     return part.path(folder)
-
-
-@contextmanager
-def written_atomically(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` only if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.part")
-    try:
-        yield temporary
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def _fetch(parts: list[Part], folder: Path, progress: Progress | None) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from trace_cli.audio.hashing import file_sha256
 from trace_cli.errors import TraceError, UsageError
-from trace_cli.features.weights import written_atomically
 from trace_cli.scanning.run_record import RunRecord, locate, run_path
 from trace_cli.verdict import Verdict, read_verdicts
+from trace_cli.writing import written_atomically
 
 
 class Case:

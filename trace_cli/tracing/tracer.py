@@ -152,7 +152,7 @@ class Tracer:
             threshold=limits.source,
             candidates=[self._candidate(int(i), float(logits[i])) for i in ranked],
             synthetic=self._synthetic(ratio),
-            factors=self._factors(evidence, row, named, is_synthetic),
+            factors=self._factors(evidence, row, named, source_score, is_synthetic),
             gate={name: float(weights[row]) for name, weights in evidence.gate.items()} or None,
             channel=channel_of(evidence.quality[row]),
         )
@@ -195,7 +195,7 @@ class Tracer:
         return Synthetic(ratio, self.thresholds.synthetic, self.thresholds.human, log10_lr)
 
     def _factors(
-        self, evidence: Evidence, row: int, named: Source | None, is_synthetic: bool
+        self, evidence: Evidence, row: int, named: Source | None, source_score: float, is_synthetic: bool
     ) -> dict[str, Factor]:
         factors = {}
         for name, labels in self.model.settings.factors.items():
@@ -206,7 +206,5 @@ class Tracer:
             factors[name] = Factor(guess if sure else None, guess, best, threshold)
         for name in ("architecture", "dataset"):
             if named and (label := getattr(named, name)):
-                factors[name] = Factor(
-                    label, label, float(self.scores(evidence[[row]])[0]), self.thresholds.source
-                )
+                factors[name] = Factor(label, label, source_score, self.thresholds.source)
         return factors

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from trace_cli.errors import TraceError
+from trace_cli.writing import written_atomically
 
 CHECKPOINT_FORMAT = "1"
 History = list[dict[str, float]]  # a row of metrics for each finished epoch
@@ -20,12 +21,11 @@ def save_checkpoint(path: Path, network: nn.Module, optimiser: Optimizer, histor
     tensors = {f"network.{name}": values for name, values in network.state_dict().items()}
     for index, state in optimiser.state_dict()["state"].items():
         tensors |= {f"{index}.{name}": values for name, values in state.items()}
-    partial = path.with_suffix(".partial")
     metadata = {"format": CHECKPOINT_FORMAT, "history": json.dumps(history)}
-    save_file({name: values.cpu().contiguous() for name, values in tensors.items()}, partial, metadata)
-    with partial.open("r+b") as file:
-        os.fsync(file.fileno())
-    partial.replace(path)
+    with written_atomically(path) as draft:
+        save_file({name: values.cpu().contiguous() for name, values in tensors.items()}, draft, metadata)
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
 
 
 def load_checkpoint(path: Path, network: nn.Module, optimiser: Optimizer) -> History:

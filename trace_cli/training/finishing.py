@@ -17,7 +17,7 @@ from trace_cli.corpora.clip import Clip
 from trace_cli.features.extraction import Features
 from trace_cli.networks.interface import Network
 from trace_cli.tracing.devset import DevSet
-from trace_cli.tracing.model import Calibration, Model, ModelSettings, calibrated
+from trace_cli.tracing.model import Calibration, ModelSettings, calibrated
 from trace_cli.tracing.observed import Observed, observe
 
 _BATCH = 128
@@ -58,8 +58,11 @@ def fit_temperature(dev: DevSet) -> float:
 
 def write_model(
     out: Path, settings: ModelSettings, network: Network, dev: DevSet, clips: Sequence[tuple[Clip, str]]
-) -> Model:
-    """`dev` holds the network's raw scores. A temperature other than 1 in `settings` is kept."""
+) -> None:
+    """`dev` holds the network's raw scores. A temperature other than 1 in `settings` is kept.
+
+    `out` is the run's staging folder, which `train_model` moves into place once it is whole.
+    """
     calibration = fit_calibration(dev)
     temperature = fit_temperature(dev) if settings.temperature == 1 else settings.temperature
     settings = replace(settings, calibration=calibration, temperature=temperature)
@@ -70,15 +73,11 @@ def write_model(
         "weights.safetensors": save(weights),
         "dev.safetensors": replace(dev, observed=calibrated(dev.observed, calibration)).to_bytes(),
         "clips.csv": _clip_table(clips),
-        "model.yaml": settings.to_yaml().encode(),  # last: a folder without it is not a model
+        "model.yaml": settings.to_yaml().encode(),
     }
     out.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        (out / f"{name}.partial").write_bytes(content)
-    (out / "model.yaml").unlink(missing_ok=True)
-    for name in files:
-        (out / f"{name}.partial").replace(out / name)
-    return Model(out, "cpu")
+        (out / name).write_bytes(content)
 
 
 def _clip_table(clips: Sequence[tuple[Clip, str]]) -> bytes:
