@@ -41,7 +41,7 @@ def use_random_weights() -> None:
 
     def prepared(layers: int, precision: str, device: torch.device) -> Iterator[folding.Tensors]:
         parts = [folding.fold_projection(raw.feature_projection.state_dict())]
-        parts += [folding.fold_layer(layer.state_dict(), precision) for layer in raw.encoder.layers[:layers]]
+        parts += [folding.fold_layer(raw.encoder.layers[i].state_dict(), i, precision) for i in range(layers)]
         return ({name: tensor.to(device) for name, tensor in part.items()} for part in parts)
 
     w2vbert.load_prepared = prepared

@@ -10,7 +10,7 @@ from functools import partial
 import torch
 
 from trace_cli.features.hardware import FLOAT_TYPES, native_precisions
-from trace_cli.features.w2vbert import DEFAULT_TAPS, HIDDEN, POINTS, WIDTH, block_index
+from trace_cli.features.w2vbert import DEFAULT_TAPS, INNER, POINTS, WIDTH, block_index
 from trace_cli.tracing.model import Model
 
 FRAMES_PER_SECOND = 50
@@ -19,7 +19,7 @@ SQUARES = {"ffn1": 8, "attention": 4, "conv": 3, "out": 8}  # a block's weights,
 
 def _squares_before(tap: str) -> int:
     whole = sum(SQUARES[POINTS[index % len(POINTS)]] for index in range(block_index(tap) + 1))
-    return whole - SQUARES["ffn1"] // 2 * tap.endswith(HIDDEN)
+    return whole - SQUARES["ffn1"] // 2 * tap.endswith(INNER)
 
 
 def operations_per_audio_second(model: Model) -> int:

@@ -9,7 +9,7 @@ from int8_ranges import sample_windows
 from trace_cli.features.hardware import choose_device, native_precisions
 from trace_cli.features.w2vbert import W2vBert
 
-TAPS = ("2.out", "3.out", "4.hidden")  # the default model's
+TAPS = ("4.hidden", "4.spread")  # the default model's
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -12,7 +12,7 @@ from trace_cli.features.hardware import native_precisions
 from trace_cli.features.w2vbert import W2vBert
 
 CPU = torch.device("cpu")
-TAPS = ("2.out", "1.ffn1", "1.attention", "1.out", "2.conv", "2.hidden")
+TAPS = ("2.out", "1.ffn1", "1.attention", "1.out", "2.conv", "2.hidden", "2.spread")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -67,6 +67,9 @@ def test_every_tap_matches_transformers(encoder, windows, expected):
         layer.ffn1.output_dense.register_forward_pre_hook(
             lambda _, x, tap=f"{number}.hidden": seen.update({tap: x[0]})
         )
+        layer.ffn1.intermediate_dense.register_forward_hook(
+            lambda _, x, y, tap=f"{number}.spread": seen.update({tap: y})
+        )
         layer.register_forward_hook(lambda _, x, y, tap=f"{number}.out": seen.update({tap: y}))
 
     for window, ours in zip(windows[:4], expected, strict=False):
@@ -74,8 +77,8 @@ def test_every_tap_matches_transformers(encoder, windows, expected):
         with torch.no_grad():
             model(**inputs)
         frames = [seen[tap][inputs["attention_mask"].bool()] for tap in TAPS]
-        *streams, hidden = (torch.cat([x.mean(0), x.std(0, correction=0)]) for x in frames)
-        theirs = torch.cat([*streams, (hidden + 0.3).log()])
+        *streams, hidden = (torch.cat([x.mean(0), x.std(0, correction=0)]) for x in frames[:-1])
+        theirs = torch.cat([*streams, (hidden + 0.3).log(), (frames[-1].var(0, correction=0) + 1e-3).log()])
         torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-3)
 
 

@@ -1,6 +1,6 @@
 """The blocks of a w2v-BERT layer, on folded weights. Each returns what it adds to the residual stream."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from trace_cli.features.dense import Dense, FloatDense, Int8Dense
 from trace_cli.features.folding import HEAD_SIZE, Tensors
-from trace_cli.features.ranges import RANGES
+from trace_cli.features.ranges import input_range
 
 LEFT, RIGHT = 64, 8  # attention tells distances apart up to these many frames
 _PADDING = LEFT + RIGHT + 1  # the row of the distance table that stands for a padded key
@@ -36,7 +36,7 @@ def by_batch(x: Tensor, batches: Sequence[Batch]) -> Iterator[Tensor]:
 def _dense(tensors: Tensors, layer: int, name: str, result: torch.dtype = torch.float32) -> Dense:
     weight, bias = tensors[f"{name}.weight"], tensors[f"{name}.bias"]
     if weight.dtype == torch.int8:
-        return Int8Dense(weight, tensors[f"{name}.step"], bias, *RANGES[name][layer], result)
+        return Int8Dense(weight, tensors[f"{name}.step"], bias, input_range(layer, name), result)
     return FloatDense(weight, bias)
 
 
@@ -49,9 +49,9 @@ class FeedForward:
         return self._out(self._in.swish_for(self._out, x))
 
 
-def hidden_units(tensors: Tensors, layer: int) -> Callable[[Tensor], Tensor]:
-    """The first half of a layer's first block. Unrounded, since most units stay within a step of zero."""
-    return _dense(tensors, layer, "ffn1.in").swish
+def hidden_inputs(tensors: Tensors, layer: int) -> Dense:
+    """What enters the hidden units of a layer's first block. Unrounded: most stay within a step of zero."""
+    return _dense(tensors, layer, "ffn1.in")
 
 
 class Attention:

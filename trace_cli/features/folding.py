@@ -5,10 +5,11 @@ from torch import Tensor
 
 from trace_cli.features.dense import quantise
 from trace_cli.features.hardware import FLOAT_TYPES
+from trace_cli.features.ranges import input_range
 
 Tensors = dict[str, Tensor]
 HEAD_SIZE = 64
-FOLDING_VERSION = 1  # names the cached results: raise it with any change to them
+FOLDING_VERSION = 2  # names the cached results: raise it with any change to them
 
 
 def fold_projection(raw: Tensors) -> Tensors:
@@ -16,7 +17,7 @@ def fold_projection(raw: Tensors) -> Tensors:
     return {"weight": weight, "bias": bias}
 
 
-def fold_layer(raw: Tensors, precision: str) -> Tensors:
+def fold_layer(raw: Tensors, layer: int, precision: str) -> Tensors:
     """One conformer layer. Affine terms of layer norms and constant factors go into the dense layers."""
     dense = {}
     for block in ("ffn1", "ffn2"):
@@ -40,7 +41,7 @@ def fold_layer(raw: Tensors, precision: str) -> Tensors:
     }
     for name, (weight, bias) in dense.items():
         if precision == "int8":
-            weight, folded[f"{name}.step"] = quantise(weight)
+            weight, folded[f"{name}.step"], bias = quantise(weight, bias, input_range(layer, name))
         folded[f"{name}.weight"], folded[f"{name}.bias"] = weight, bias
     if precision == "int8":
         return folded

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from trace_cli.errors import UsageError
-from trace_cli.features.conformer import Attention, Batch, Convolution, FeedForward, by_batch, hidden_units
+from trace_cli.features.conformer import Attention, Batch, Convolution, FeedForward, by_batch, hidden_inputs
 from trace_cli.features.filterbank import BANDS, SHORTEST, FilterBank, count_frames, samples_for
 from trace_cli.features.hardware import FLOAT_TYPES, choose_precision, native_precisions
 from trace_cli.features.prepared import load_prepared
@@ -19,8 +19,9 @@ from trace_cli.features.prepared import load_prepared
 POINTS = ("ffn1", "attention", "conv", "out")
 STATISTICS = ("mean", "std")
 WIDTH = 1024
-HIDDEN = "hidden"
+INNER = ("hidden", "spread")  # points inside ffn1
 _SWISH_FLOOR = 0.3  # swish is never below -0.28
+_LEAST_VARIANCE = 1e-3
 DEFAULT_TAPS = ("3.out",)
 # Kernels are built anew for each length, so lengths are rounded up to a few.
 _FRAME_MULTIPLE = 8
@@ -31,11 +32,12 @@ Block = Callable[[Tensor, Sequence[Batch]], Tensor]
 
 
 class W2vBert:
-    """Windows -> each tap's statistics side by side: 1024 values for each, or 4096 for a `hidden` tap.
+    """Windows -> each tap's statistics side by side: 1024 values for each, or 4096 inside `ffn1`.
 
     A tap is "<layer>.<point>", from layer 1. `out` is the layer's output. `ffn1`, `attention` and `conv`
     are the residual stream after that block, normalised per frame. `hidden` is the units inside `ffn1`, on a
-    log scale: for a sixth of a layer's work it says nearly as much as `out`.
+    log scale: for a sixth of a layer's work it says nearly as much as `out`. `spread` is the log variance over
+    time of those units' inputs, whatever the statistics.
 
     Nothing past the last tap is run.
     """
@@ -52,7 +54,7 @@ class W2vBert:
                 f"w2v-BERT needs at least one tap, and statistics among {', '.join(STATISTICS)}."
             )
         self.device, self.precision = device, choose_precision(device, precision)
-        self._taps, self._statistics = [(block_index(t), t.endswith(HIDDEN)) for t in taps], statistics
+        self._taps, self._statistics = [(block_index(t), t.partition(".")[2]) for t in taps], statistics
         self._dtype = attention_type = FLOAT_TYPES.get(self.precision, torch.float32)
         if self.precision == "int8" and "bf16" in native_precisions(device):
             attention_type = torch.bfloat16
@@ -65,8 +67,8 @@ class W2vBert:
         self._layer_norms = []
         parts = load_prepared(layers_for(taps), self.precision, device)
         self._projection = next(parts)
-        self._hidden = {}
-        depth = max(index + (not hidden) for index, hidden in self._taps)
+        self._inner = {}
+        depth = max(index + (point not in INNER) for index, point in self._taps)
         for layer, tensors in enumerate(parts):
             makers: list[Callable[[], Block]] = [
                 partial(FeedForward, tensors, layer, "ffn1"),
@@ -74,16 +76,15 @@ class W2vBert:
                 partial(Convolution, tensors, layer),
                 partial(FeedForward, tensors, layer, "ffn2"),
             ]
-            if (layer * len(POINTS), True) in self._taps:
-                self._hidden[layer * len(POINTS)] = hidden_units(tensors, layer)
+            if any((layer * len(POINTS), point) in self._taps for point in INNER):
+                self._inner[layer * len(POINTS)] = hidden_inputs(tensors, layer)
             self._blocks += [make() for make in makers[: depth - len(self._blocks)]]
             self._layer_norms.append((tensors["norm.weight"], tensors["norm.bias"]))
 
     @torch.no_grad()
     def __call__(self, windows: Sequence[np.ndarray]) -> Tensor:
         if not len(windows):
-            width = sum(4 * WIDTH if hidden else WIDTH for _, hidden in self._taps)
-            return torch.zeros(0, width * len(self._statistics), device=self.device)
+            return self([np.zeros(SHORTEST, np.float32)])[:0]
         if self.device.type != "cpu":
             return self.encode([windows])
         # Unbatched, windows need no padding. Integer products are exact, so there they can still share a
@@ -98,12 +99,13 @@ class W2vBert:
         x = torch.cat(inputs)
         pooled, normalised = {}, self._normalise(x)
 
-        def pool(values: Tensor) -> Tensor:
-            return torch.cat(list(map(self._pool, by_batch(values, batches), batches)))
-
         for index in range(len(self._blocks) + 1):
-            if index in self._hidden:
-                pooled[index, True] = (pool(self._hidden[index](normalised.clone())) + _SWISH_FLOOR).log()
+            if index in self._inner:
+                # A window at a time stays in the cache.
+                parts = map(
+                    self._pool_inner, by_batch(self._inner[index](normalised.clone()), batches), batches
+                )
+                pooled[index, "hidden"], pooled[index, "spread"] = map(torch.cat, zip(*parts, strict=True))
             if index == len(self._blocks):
                 break
             x += self._blocks[index](normalised, batches)
@@ -111,8 +113,9 @@ class W2vBert:
             if POINTS[point] == "out":
                 x = functional.layer_norm(x, (WIDTH,), *self._layer_norms[layer])
             normalised = self._normalise(x)
-            if (index, False) in self._taps:
-                pooled[index, False] = pool(x if POINTS[point] == "out" else normalised)
+            if (tap := (index, POINTS[point])) in self._taps:
+                values = by_batch(x if POINTS[point] == "out" else normalised, batches)
+                pooled[tap] = torch.cat(list(map(self._pool, values, batches)))
         return torch.cat([pooled[tap] for tap in self._taps], 1)
 
     def _normalise(self, x: Tensor) -> Tensor:
@@ -134,6 +137,12 @@ class W2vBert:
             self.device, non_blocking=True
         )
 
+    def _pool_inner(self, inputs: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        inputs = inputs.float()
+        variance = batch.shares @ (inputs - batch.shares @ inputs).square_()
+        hidden = self._pool(functional.silu(inputs, inplace=True), batch)
+        return (hidden + _SWISH_FLOOR).log(), (variance.squeeze(1) + _LEAST_VARIANCE).log()
+
     def _pool(self, x: Tensor, batch: Batch) -> Tensor:
         """[B, T, 1024] -> [B, statistics × 1024]."""
         x = x.float()
@@ -148,8 +157,8 @@ def layers_for(taps: Sequence[str]) -> int:
 
 
 def block_index(tap: str) -> int:
-    match = re.fullmatch(rf"([1-9][0-9]?)\.({'|'.join(POINTS)})", tap.replace(HIDDEN, "ffn1"))
+    match = re.fullmatch(rf"([1-9][0-9]?)\.({'|'.join(POINTS)})", re.sub("|".join(INNER), "ffn1", tap))
     if not match:
-        points = ", ".join([HIDDEN, *POINTS])
+        points = ", ".join([*INNER, *POINTS])
         raise UsageError(f"Unknown tap {tap!r}. Write a layer from 1, a dot and one of {points}.")
     return (int(match[1]) - 1) * len(POINTS) + POINTS.index(match[2])
