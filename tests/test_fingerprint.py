@@ -11,10 +11,11 @@ from trace_cli.audio.degrading import Degrader
 from trace_cli.audio.recording import read_samples
 from trace_cli.audio.windows import speech_windows
 from trace_cli.errors import UsageError
-from trace_cli.features.fingerprint import Fingerprint
+from trace_cli.features.fingerprint import PARTS, Fingerprint
 from trace_cli.features.quality import Quality, channel_of
 
 CPU = torch.device("cpu")
+EVERY_PART = Fingerprint(CPU, parts=list(PARTS))
 SPEECH = read_samples(Path(__file__).parent.parent / "examples" / "piper-cori.m4a")
 WINDOW = speech_windows(SPEECH)[0].samples
 
@@ -22,13 +23,13 @@ WINDOW = speech_windows(SPEECH)[0].samples
 @given(st.lists(st.integers(100, len(WINDOW)), min_size=2, max_size=3))
 def test_a_padded_batch_gives_each_window_its_own_values(lengths):
     windows = [WINDOW[-length:] for length in lengths]
-    alone, together = Fingerprint(CPU)(windows), Fingerprint(CPU).of_batch(windows)
+    alone, together = EVERY_PART(windows), EVERY_PART.of_batch(windows)
     assert alone.isfinite().all()
     torch.testing.assert_close(together, alone, atol=2e-3, rtol=1e-3)
 
 
 def test_polarity_leaves_no_trace():
-    torch.testing.assert_close(Fingerprint(CPU)([-WINDOW]), Fingerprint(CPU)([WINDOW]), atol=1e-4, rtol=0)
+    torch.testing.assert_close(EVERY_PART([-WINDOW]), EVERY_PART([WINDOW]), atol=1e-4, rtol=0)
 
 
 def test_ripple_matches_scipy_and_finds_a_faint_tone():

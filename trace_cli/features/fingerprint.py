@@ -68,9 +68,14 @@ def cepstrum(s: Spectrogram) -> list[Tensor]:
     return [sizes[..., :32], bands(sizes[..., 32:], 28)]
 
 
+def _envelopes(s: Spectrogram) -> Tensor:
+    """[B, T, 16]: log power in equal bands."""
+    return s.power[..., 1:].unflatten(2, (16, -1)).mean(3).log()
+
+
 def pulses(s: Spectrogram) -> list[Tensor]:
     """The excitation, at 2 ms steps: its texture and phase, and the moments of band envelopes' steps."""
-    envelopes = s.power[..., 1:].unflatten(2, (16, -1)).mean(3).log()
+    envelopes = _envelopes(s)
     moments = []
     for lag in (1, 2, 8):
         steps = envelopes[:, lag:] - envelopes[:, :-lag]
@@ -81,6 +86,33 @@ def pulses(s: Spectrogram) -> list[Tensor]:
     return [*moments, *texture(s, (1, 2, 4), 8), *phase(s, 8)]
 
 
+def coupling(s: Spectrogram) -> list[Tensor]:
+    """How band envelopes move together within a pitch period: at once, and one 2 ms step apart."""
+    envelopes = _envelopes(s)
+    around = envelopes.unfold(1, 9, 1).mean(3)
+    swings = envelopes[:, 4:-4] - around
+    swings = swings * (s.mean(swings.square())[:, None] + 1e-3).rsqrt()
+    together = s.loud_and_quiet((swings[..., None] * swings[..., None, :]).flatten(2))
+    apart = s.loud_and_quiet((swings[:, 1:, :, None] * swings[:, :-1, None]).flatten(2))
+    return [_upper_triangle(together.unflatten(2, (16, 16)), 0), apart]
+
+
+def correlation(s: Spectrogram) -> list[Tensor]:
+    """How band levels, and their steps, go together from sound to sound."""
+    levels, parts = bands(s.centred, 24), []
+    for values in (levels, levels.diff(dim=1)):
+        values = values * (s.mean(values.square())[:, None] + 1e-3).rsqrt()
+        products = s.mean((values[..., None] * values[..., None, :]).flatten(2))
+        parts.append(_upper_triangle(products.unflatten(1, (24, 24)), 1))
+    return parts
+
+
+def _upper_triangle(matrices: Tensor, offset: int) -> Tensor:
+    size = matrices.shape[-1]
+    rows, columns = torch.triu_indices(size, size, offset, device=matrices.device)
+    return matrices[..., rows, columns]
+
+
 # Each part's frame size, and its definition.
 PARTS: dict[str, tuple[int, Callable[[Spectrogram], list[Tensor]]]] = {
     "spectrum": (512, spectrum),
@@ -88,13 +120,16 @@ PARTS: dict[str, tuple[int, Callable[[Spectrogram], list[Tensor]]]] = {
     "phase": (512, phase),
     "cepstrum": (512, cepstrum),
     "pulses": (128, pulses),
+    "coupling": (128, coupling),
+    "correlation": (512, correlation),
     "ripple": (2048, ripple),
 }
+DEFAULT_PARTS = ("spectrum", "texture", "phase", "cepstrum", "pulses", "ripple")
 
 
 class Fingerprint:
     def __init__(
-        self, device: torch.device, precision: str = "auto", parts: Sequence[str] = (*PARTS,)
+        self, device: torch.device, precision: str = "auto", parts: Sequence[str] = DEFAULT_PARTS
     ) -> None:
         if unknown := set(parts) - set(PARTS):
             raise UsageError(f"The fingerprint has no part {min(unknown)}. Choose from: {', '.join(PARTS)}.")
