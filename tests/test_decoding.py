@@ -138,6 +138,15 @@ def test_each_party_of_a_call_is_a_track(opener, crosstalk):
     assert info.speech_seconds > 0.85 * (len(VOICE) + len(OTHER)) / RATE
 
 
+@pytest.mark.parametrize("opener", [io.BytesIO, Pipe])
+def test_channels_that_part_midway_give_the_windows_of_ones_that_never_matched(opener):
+    left, right = np.concatenate([LONG, VOICE[:60_000]]), np.concatenate([LONG, OTHER[:60_000]])
+    parting, info = read(wav(left, right), opener)
+    apart, _ = read(wav(left, 0.5 * right), opener)
+    assert info.tracks == [Track(0, 0), Track(0, 1)]
+    assert [(w.start, w.end, w.track) for w in parting] == [(w.start, w.end, w.track) for w in apart]
+
+
 def test_parties_who_talk_at_once_are_both_kept():
     windows, _ = read(wav(VOICE[:60_000], OTHER[:60_000]))
     assert sorted(window.track for window in windows) == [0, 1]

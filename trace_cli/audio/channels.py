@@ -3,6 +3,8 @@
 Nothing is mixed down: a mix cancels inverted stereo, and blends the two parties of a call.
 """
 
+from copy import deepcopy
+
 import numpy as np
 
 from trace_cli.audio.activity import HOP, Samples
@@ -21,12 +23,14 @@ class ChannelWindower:
     def __init__(self, channels: int, position: int) -> None:
         self.channels = channels
         self.position = position
-        self._windowers = [Windower(position / SAMPLE_RATE) for _ in range(channels)]
+        self._windowers = [Windower(position / SAMPLE_RATE)]  # one for all, until the channels differ
         self._recent: list[Samples] = []
         self._recent_length = 0
 
     def push(self, samples: Samples) -> list[tuple[int, Window]]:
         self.position += len(samples)
+        if len(self._windowers) < self.channels and (samples[:, 1:] != samples[:, :1]).any():
+            self._windowers = [deepcopy(self._windowers[0]) for _ in range(self.channels)]
         if self.channels > 1:
             while self._recent and self._recent_length - len(self._recent[0]) >= _KEPT:
                 self._recent_length -= len(self._recent.pop(0))
@@ -39,9 +43,9 @@ class ChannelWindower:
 
     def _distinct(self, by_channel: list[list[Window]]) -> list[tuple[int, Window]]:
         found = [(channel, window) for channel, windows in enumerate(by_channel) for window in windows]
-        if self.channels == 1 or not found:
+        if len(by_channel) == 1 or not found:
             return found
-        recent = np.ascontiguousarray(np.concatenate(self._recent).T)
+        recent = np.concatenate([piece.T for piece in self._recent], axis=1)
         kept = []
         for channel, window in sorted(found, key=lambda pair: pair[1].start):
             end = round(window.end * SAMPLE_RATE) - (self.position - self._recent_length)

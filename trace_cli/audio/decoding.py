@@ -35,13 +35,11 @@ class Block:
 
 
 def frame_samples(frame: av.AudioFrame) -> Samples:
-    """[time, channels], with full scale at 1."""
+    """[time, channels], with full scale at 1. Each channel is contiguous, as all later steps prefer."""
     data = frame.to_ndarray()
     data = data.T if frame.format.is_planar else data.reshape(frame.samples, -1)
-    samples = np.empty(data.shape, np.float32)
     with np.errstate(over="ignore", invalid="ignore"):
-        for channel in range(data.shape[1]):  # ten times as fast as numpy's own transposing copy
-            samples[:, channel] = data[:, channel]
+        samples = data.astype(np.float32, order="F", copy=False)
     if data.dtype.kind == "f":
         return samples
     samples *= 2.0 ** (1 - frame.format.bits)
@@ -57,7 +55,7 @@ class _StreamDecoder:
         self._tick = float(stream.time_base or 0)
         self._shape: tuple[int, str, int] | None = None
         self._fifo = av.AudioFifo()
-        self._resampler: soxr.ResampleStream | None = None
+        self._resamplers: list[soxr.ResampleStream] = []
         self._block_size = 0
         self._position = 0  # 16 kHz samples given out
         self._zero: float | None = None  # the timestamp of the timeline's start
@@ -140,19 +138,22 @@ class _StreamDecoder:
                 self._info.mark_damaged(float(run[0]), float(run[-1]) + 0.001)
         self._resample(samples)
 
-    def _resample(self, samples: Samples) -> None:
+    def _resample(self, samples: Samples, last: bool = False) -> None:
         assert self._shape
         rate, _, channels = self._shape
         if rate != SAMPLE_RATE:
-            self._resampler = self._resampler or soxr.ResampleStream(rate, SAMPLE_RATE, channels)
-            samples = self._resampler.resample_chunk(samples)
+            self._resamplers = self._resamplers or [
+                soxr.ResampleStream(rate, SAMPLE_RATE, 1) for _ in range(channels)
+            ]
+            pairs = zip(self._resamplers, samples.T, strict=True)
+            samples = np.stack([resampler.resample_chunk(channel, last) for resampler, channel in pairs]).T
         self._emit(samples)
 
     def _flush(self) -> None:
         self._gather()
-        if self._resampler and self._shape:
-            self._emit(self._resampler.resample_chunk(np.empty((0, self._shape[2]), np.float32), last=True))
-        self._resampler = None
+        if self._resamplers:
+            self._resample(np.empty((0, len(self._resamplers)), np.float32), last=True)
+        self._resamplers = []
 
     def _emit(self, samples: Samples) -> None:
         if len(samples):
