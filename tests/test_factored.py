@@ -7,7 +7,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from safetensors.torch import load_file
 from sklearn.linear_model import Ridge
 
 from trace_cli.bundled import model_folder
@@ -109,9 +108,9 @@ def test_unlicensed_clips_are_named_by_a_release_but_do_not_shape_it(tracecli, c
 
     models = release("a", "amazon-polly-neural"), release("b", "f5-tts")
     assert "f5-tts" in [source.name for source in models[1].settings.sources]
-    a, b = (load_file(model.folder / "weights.safetensors") for model in models)
+    a, b = (model.network.state_dict() for model in models)
     for name in ("experts.ripple.projection", "experts.robust.standardised.mean"):
-        torch.testing.assert_close(a[name], b[name], atol=1e-3, rtol=1e-2)
+        torch.testing.assert_close(a[name], b[name], atol=1e-2, rtol=1e-2)
 
 
 @pytest.mark.parametrize("name", ["default", "lite"])

@@ -26,6 +26,12 @@ def model_folder(model: str | Path) -> Path:
     return folder
 
 
+def replaced_models(folder: Path) -> list[str]:
+    """The digests of a bundled model's earlier releases, whose calibrations it takes over."""
+    listing = folder / "replaces.txt"
+    return listing.read_text().split() if listing.is_file() else []
+
+
 def model_sha256(folder: Path) -> str:
     """A digest of every file that bears on a verdict."""
     digest = hashlib.sha256()

@@ -118,13 +118,14 @@ def calibrate(
 
 
 def _reset(model: str, scorer: str | None, library: Path | None) -> None:
-    from trace_cli.bundled import model_folder, model_sha256
+    from trace_cli.bundled import model_folder, model_sha256, replaced_models
     from trace_cli.library.store import Library
 
-    digest = model_sha256(model_folder(model))
+    folder = model_folder(model)
+    releases = [model_sha256(folder), *replaced_models(folder)]
     with Library.at(library).writing(create=False) as store:
-        removed = store.remove_calibrations(digest, scorer)
-        latest = store.contents().calibration(digest)
+        removed = sum(store.remove_calibrations(digest, scorer) for digest in releases)
+        latest = store.contents().calibration(releases)
     now = f"the calibrated {latest.scorer}" if latest else "the model's own scorer and targets"
     show(f"Removed {counted(removed, 'calibration')}. Scans use {now}.")
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from trace_cli.bundled import model_folder, model_sha256
+from trace_cli.bundled import model_folder, model_sha256, replaced_models
 from trace_cli.cli.options import LibraryOption, ModelOption
 from trace_cli.cli.telling import JsonOption, counted, show, show_json, show_table, tell
 from trace_cli.errors import UsageError
@@ -64,11 +64,12 @@ def list_sources(
 
     store, folder = _library(context, library), model_folder(model or context.obj["model"])
     contents = store.contents()
-    entries, digest = catalogue(folder, contents), model_sha256(folder) if contents.calibrations else None
+    entries = catalogue(folder, contents)
+    releases = [model_sha256(folder), *replaced_models(folder)] if contents.calibrations else []
     calibrations = [
         {"scorer": c.scorer, "targets": json.loads(c.targets), "dev_sha256": c.dev_sha256}
         for c in contents.calibrations
-        if c.model == digest
+        if c is contents.calibration(releases, c.scorer)
     ]
     if as_json or context.obj["json"]:
         place = {"library": store.file.parent, "library_sha256": contents.sha256}

@@ -22,7 +22,7 @@ class FloatDense:
 
 
 def quantise(weight: Tensor, bias: Tensor, inputs: Range) -> tuple[Tensor, Tensor, Tensor]:
-    """int8 weights for input bytes, each output's step, and a bias that makes the mean input's result exact."""
+    """int8 weights for input bytes, each output's step, and a bias that is exact for the mean input."""
     scaled = weight * inputs.step
     steps = scaled.abs().amax(1).clamp_min(1e-12) / 127
     rounded = (scaled / steps[:, None]).round_()

@@ -36,8 +36,8 @@ class W2vBert:
 
     A tap is "<layer>.<point>", from layer 1. `out` is the layer's output. `ffn1`, `attention` and `conv`
     are the residual stream after that block, normalised per frame. `hidden` is the units inside `ffn1`, on a
-    log scale: for a sixth of a layer's work it says nearly as much as `out`. `spread` is the log variance over
-    time of those units' inputs, whatever the statistics.
+    log scale: for a sixth of a layer's work it says nearly as much as `out`. `spread` is the log variance
+    over time of those units' inputs, whatever the statistics.
 
     Nothing past the last tap is run.
     """

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -75,9 +76,9 @@ class Contents:
             raise UsageError(f"Nothing is enrolled as {name!r}. `tracecli sources` lists what is.")
         return self.sources[name]
 
-    def calibration(self, model: str, scorer: str | None = None) -> StoredCalibration | None:
-        """That of `scorer`, or else the model's latest."""
-        found = [c for c in self.calibrations if c.model == model and scorer in (None, c.scorer)]
+    def calibration(self, models: Collection[str], scorer: str | None = None) -> StoredCalibration | None:
+        """The latest for any release of a model, and for `scorer` if that is given."""
+        found = [c for c in self.calibrations if c.model in models and scorer in (None, c.scorer)]
         return found[-1] if found else None
 
 

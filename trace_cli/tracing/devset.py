@@ -10,6 +10,7 @@ from safetensors.numpy import load, save
 
 from trace_cli.tracing.evidence import Evidence
 from trace_cli.tracing.observed import Observed
+from trace_cli.tracing.packing import packed, unpacked
 
 if TYPE_CHECKING:
     from trace_cli.corpora.clip import Clip
@@ -64,7 +65,7 @@ class DevSet:
         )
 
     def to_bytes(self) -> bytes:
-        """Safetensors, with identities in 8 bits (their cosines move by under 0.001) and labels as JSON."""
+        """Safetensors, with identities in 4 bits and labels as JSON."""
         evidence, identities = self.observed.evidence, self.observed.identities
         scores = {name: getattr(evidence, name) for name in _SCORES}
         scores |= {f"factors.{name}": values for name, values in evidence.factors.items()}
@@ -74,10 +75,8 @@ class DevSet:
         return save(
             {name: np.ascontiguousarray(values, _type_of(name)) for name, values in scores.items()}
             | {name: codes.astype(np.int32) for name, (_, codes) in labels.items()}
+            | packed("identities", identities, 4)
             | {
-                "identities": np.rint(identities * 127 / np.abs(identities).max(1, keepdims=True)).astype(
-                    np.int8, order="C"
-                ),
                 "truth": self.truth.astype(np.int32),
                 "words": np.frombuffer(words.encode(), np.uint8),
             }
@@ -85,7 +84,7 @@ class DevSet:
 
     @staticmethod
     def from_bytes(stored: bytes) -> "DevSet":
-        arrays = load(stored)
+        arrays = unpacked(load(stored))
         words = json.loads(arrays["words"].tobytes())
 
         def under(prefix: str) -> dict[str, np.ndarray]:

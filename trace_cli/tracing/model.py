@@ -10,18 +10,19 @@ import numpy as np
 import torch
 import yaml
 from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors.numpy import load_file
 from torch import Tensor
 
-from trace_cli.bundled import model_folder, model_sha256
+from trace_cli.bundled import model_folder, model_sha256, replaced_models
 from trace_cli.errors import TraceError
 from trace_cli.features.branches import BranchSet
 from trace_cli.features.hardware import choose_precision
 from trace_cli.networks.kinds import build_network
 from trace_cli.tracing.devset import DevSet
 from trace_cli.tracing.observed import Observed, observe
+from trace_cli.tracing.packing import unpacked
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2  # 1 has no packed matrices
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class ModelSettings:
     @staticmethod
     def from_yaml(text: bytes) -> "ModelSettings":
         stored = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        if stored.pop("format") != MODEL_FORMAT:
+        if stored.pop("format") > MODEL_FORMAT:
             raise TraceError("This model was written by a newer tracecli. Upgrade to use it.")
         stored["sources"] = [Source(**source) for source in stored["sources"]]
         stored["calibration"] = stored["calibration"] and Calibration(**stored["calibration"])
@@ -77,8 +78,17 @@ class Model:
         try:
             self.settings = ModelSettings.from_yaml((folder / "model.yaml").read_bytes())
             self.network = build_network(self.settings.network)
-            self.network.load_state_dict(load_file(folder / "weights.safetensors"))
-        except (yaml.YAMLError, SafetensorError, AttributeError, KeyError, TypeError, RuntimeError) as error:
+            arrays = unpacked(load_file(folder / "weights.safetensors"))
+            self.network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+        except (
+            yaml.YAMLError,
+            SafetensorError,
+            AttributeError,
+            KeyError,
+            TypeError,
+            ValueError,
+            RuntimeError,
+        ) as error:
             raise TraceError(
                 f"The model in {folder} is damaged ({error}). Copy or train it again."
             ) from error
@@ -96,11 +106,15 @@ class Model:
     def sha256(self) -> str:
         return model_sha256(self.folder)
 
+    @property
+    def releases(self) -> list[str]:
+        return [self.sha256, *replaced_models(self.folder)]
+
     @cached_property
     def dev(self) -> DevSet:
         try:
             return DevSet.from_bytes((self.folder / "dev.safetensors").read_bytes())
-        except (SafetensorError, KeyError) as error:
+        except (SafetensorError, KeyError, ValueError) as error:
             raise TraceError(f"The dev data in {self.folder} is damaged. Copy or train it again.") from error
 
     @property

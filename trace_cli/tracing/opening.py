@@ -107,7 +107,7 @@ def open_tracing(
         references.contents.sha256,
         references.owners,
         references.profile,
-        _warnings(references),
+        (*_idle_clips(references), *_outdated_dev(references, scorer)),
     )
 
 
@@ -118,7 +118,7 @@ def as_model(model: str | Path | Model, device: str = "auto", precision: str = "
 def calibrated_tracer(references: References, scorer: str | None = None) -> Tracer:
     """Thresholds follow from the stored targets and the sources now enrolled, and are cached under both."""
     library, model, contents = references.library, references.model, references.contents
-    calibration = contents.calibration(model.sha256, scorer)
+    calibration = contents.calibration(model.releases, scorer)
     scorer = calibration.scorer if calibration else scorer or model.settings.scorer
     if not calibration and not references.owners:
         return Tracer(model, scorer=scorer)
@@ -141,17 +141,28 @@ def not_enrolled(dev: DevSet, references: References) -> DevSet:
     return dev[~enrolled] if enrolled.any() else dev
 
 
-def _warnings(references: References) -> tuple[str, ...]:
+def _idle_clips(references: References) -> list[str]:
     idle = {
         clip.source
         for clip in references.contents.clips.values()
         if not clip.has_audio and clip.sha256 not in references.owners
     }
-    return tuple(
+    return [
         f"Clips of {name} were imported without audio, for another model, and are not used. "
         "Enrol them again, or import an export made with --with-audio."
         for name in sorted(idle)
-    )
+    ]
+
+
+def _outdated_dev(references: References, scorer: str | None) -> list[str]:
+    """A library keeps the scores of the user's dev clips, not their audio, and scores suit one model only."""
+    calibration = references.contents.calibration(references.model.releases, scorer)
+    if not calibration or not calibration.dev_sha256 or calibration.model == references.model.sha256:
+        return []
+    return [
+        "Your dev clips were scored by an earlier release of this model, so your targets are now met on the "
+        "model's own dev data. Run `tracecli calibrate --dev` again."
+    ]
 
 
 def _encoded(vector: np.ndarray) -> str:

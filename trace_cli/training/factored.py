@@ -32,10 +32,11 @@ def fit(job: Job[FactoredRecipe]) -> None:
     table = Table.of(features, clips, job.may_shape_weights)
     settings, network, dev = fit_table(table, job.recipe, _nameable(job, table), job.progress)
     for name, tensor in network.state_dict(keep_vars=True).items():
-        if name.endswith(("projection", "crowd")) or name.startswith("factors."):
+        if name == "crowd" or name.startswith("factors."):
             tensor.data = tensor.half()
     used = [(clips[i], features.hashes[i]) for i in features.owner[features.starts]]
-    write_model(job.out, settings, network, dev, used)
+    projections = [f"experts.{name}.projection" for name in network.experts]
+    write_model(job.out, settings, network, dev, used, projections)
 
 
 def _nameable(job: Job[FactoredRecipe], table: Table) -> list[str]:
@@ -45,7 +46,7 @@ def _nameable(job: Job[FactoredRecipe], table: Table) -> list[str]:
     if job.release:
         sizes = Counter(clip.source for clip in clips if not clip.kin_of)
         named |= {source for source, size in sizes.items() if size >= _FEWEST_CLIPS}
-    return sorted(named & set(table.source))
+    return sorted(named & set(table.sources.tolist()))
 
 
 def fit_table(

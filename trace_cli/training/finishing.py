@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from safetensors.torch import save
+from safetensors.numpy import save
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
@@ -19,6 +19,7 @@ from trace_cli.networks.interface import Network
 from trace_cli.tracing.devset import DevSet
 from trace_cli.tracing.model import Calibration, ModelSettings, calibrated
 from trace_cli.tracing.observed import Observed, observe
+from trace_cli.tracing.packing import packed
 
 _BATCH = 128
 
@@ -57,18 +58,24 @@ def fit_temperature(dev: DevSet) -> float:
 
 
 def write_model(
-    out: Path, settings: ModelSettings, network: Network, dev: DevSet, clips: Sequence[tuple[Clip, str]]
+    out: Path,
+    settings: ModelSettings,
+    network: Network,
+    dev: DevSet,
+    clips: Sequence[tuple[Clip, str]],
+    in_bytes: Sequence[str] = (),
 ) -> None:
     """`dev` holds the network's raw scores. A temperature other than 1 in `settings` is kept.
 
-    `out` is the run's staging folder, which `train_model` moves into place once it is whole.
+    `out` is the run's staging folder, which `train_model` moves into place once it is whole. `in_bytes`
+    names the matrices that are stored in 8 bits.
     """
     calibration = fit_calibration(dev)
     temperature = fit_temperature(dev) if settings.temperature == 1 else settings.temperature
     settings = replace(settings, calibration=calibration, temperature=temperature)
-    weights = {
-        name: tensor.detach().cpu().contiguous().clone() for name, tensor in network.state_dict().items()
-    }
+    weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in network.state_dict().items()}
+    for name in in_bytes:
+        weights |= packed(name, weights.pop(name), 8)
     files = {
         "weights.safetensors": save(weights),
         "dev.safetensors": replace(dev, observed=calibrated(dev.observed, calibration)).to_bytes(),

@@ -1,0 +1,83 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made_up_systems import EXAMPLES, write_system
+
+from trace_cli.bundled import model_folder, model_sha256
+from trace_cli.tracing.packing import packed, unpacked
+
+FORMAT_1 = Path(__file__).parent / "data" / "model-format-1"
+
+
+@given(st.integers(0, 99), st.integers(1, 200), st.sampled_from([4, 8]), st.sampled_from("CF"))
+def test_packing_moves_no_value_by_more_than_half_a_step(seed, columns, bits, order):
+    rng = np.random.default_rng(seed)
+    matrix = rng.normal(size=(4, columns)) * np.array([[0], [1e-3], [1], [300]])
+    arrays = unpacked(packed("m", matrix.astype("f4", order=order), bits) | {"other": np.ones(1)})
+    assert arrays.keys() == {"m", "other"} and arrays["m"].dtype == np.float32
+    half_steps = np.abs(matrix).max(1, keepdims=True) / (2**bits - 2)
+    assert (np.abs(arrays["m"] - matrix) <= 1.01 * half_steps + 1e-5).all()
+
+
+def test_a_model_of_format_1_gives_the_scores_that_it_gave(tracecli, tmp_path):
+    """Trained by 0.1.0 on made-up systems 0 to 3. Never make it again."""
+    (record,) = tracecli("scan", *write_system(tmp_path, 2, [6]), "--model", FORMAT_1).records
+    assert record["candidates"][0]["source"] == "system-2"
+    assert (record["score"], record["threshold"]) == pytest.approx((-25.392, 3.326), abs=0.05)
+
+
+def test_a_model_of_a_later_format_is_refused(tracecli, tmp_path):
+    settings = shutil.copytree(FORMAT_1, tmp_path / "later") / "model.yaml"
+    settings.write_text(settings.read_text().replace("format: 1", "format: 99"))
+    run = tracecli("scan", EXAMPLES / "flite.flac", "--model", settings.parent)
+    assert run.status == 1 and "Upgrade" in run.err
+
+
+def test_a_corpus_with_every_source_in_train_gives_a_model(tracecli, tmp_path):
+    for system in range(4):
+        write_system(tmp_path / "corpus" / "train" / f"system-{system}", system, range(5))
+        write_system(tmp_path / "corpus" / "dev" / f"system-{system}", system, [5, 6])
+    small = ["--set", "conditions=[clean]", "--set", "folds=2", "--set", "episodes=2"]
+    assert (
+        tracecli("train", "lite", "--data", tmp_path / "corpus", "--out", tmp_path / "m", *small).status == 0
+    )
+    listed = json.loads(tracecli("sources", "--json", "--model", tmp_path / "m").out)["sources"]
+    assert [source["name"] for source in listed] == [f"system-{system}" for system in range(4)]
+
+
+@pytest.fixture
+def next_release(tmp_path):
+    folder = shutil.copytree(model_folder("lite"), tmp_path / "next")
+    with (folder / "model.yaml").open("a") as file:
+        file.write("# another\n")
+    (folder / "replaces.txt").write_text(model_sha256(model_folder("lite")))
+    return folder
+
+
+def test_a_new_release_of_a_model_keeps_the_users_targets(tracecli, next_release):
+    def scanned(model):
+        (record,) = tracecli("scan", EXAMPLES / "flite.flac", "--model", model).records
+        return record["scorer"], record["threshold"]
+
+    untouched = scanned(next_release)
+    tracecli("calibrate", "--scorer", "energy", "--false-naming", 0.01, "--model", "lite")
+    assert scanned(next_release) == scanned("lite") != untouched
+    listed = json.loads(tracecli("sources", "--json", "--model", next_release).out)["calibrations"]
+    assert [calibration["targets"]["rate"] for calibration in listed] == [0.01]
+    tracecli("calibrate", "--reset", "--model", next_release)
+    assert scanned(next_release) == untouched
+
+
+def test_a_new_release_asks_for_the_users_dev_clips_again(tracecli, next_release, tmp_path):
+    for system in range(10, 13):
+        write_system(tmp_path / "dev" / f"tts{system}", system, range(2))
+    options = ["--dev", tmp_path / "dev", "--false-naming", 0.2]
+    assert tracecli("calibrate", *options, "--model", "lite").status == 0
+    assert "calibrate --dev" in tracecli("scan", EXAMPLES / "flite.flac", "--model", next_release).err
+    assert tracecli("calibrate", *options, "--model", next_release).status == 0
+    assert "calibrate --dev" not in tracecli("scan", EXAMPLES / "flite.flac", "--model", next_release).err
