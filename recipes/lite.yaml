@@ -7,7 +7,7 @@ branches:
   ripple: {kind: fingerprint, parts: [ripple]}
 experts:
   robust: {inputs: [spectrum], width: 256, shrinkage: 0.05, weights: [0.2, 1]}
-  clean: {inputs: [spectrum], width: 256, shrinkage: 0.05, weights: [1, 0.04], conditions: [clean]}
+  clean: {inputs: [spectrum], width: 256, shrinkage: 0.05, weights: [1, 0.04], conditions: [clean], leak: 0.005}
   ripple: {inputs: [ripple], width: 1025, shrinkage: 0.4}
 probes:
   speech: {inputs: {spectrum: 1}, penalty: 0.00003}

@@ -7,13 +7,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from made_up_systems import write_wav
 from sklearn.linear_model import Ridge
 
+from trace_cli.audio.degrading import Degrader
+from trace_cli.audio.recording import read_samples
 from trace_cli.bundled import model_folder
 from trace_cli.tracing.model import Model, Source
+from trace_cli.tracing.opening import open_tracing
 from trace_cli.tracing.thresholds import NEVER, exceeded_by, factor_threshold
 from trace_cli.tracing.tracer import Enrolled, Tracer
-from trace_cli.training.closed_form import cross_validated_ridge, whitening
+from trace_cli.training.closed_form import cross_validated_ridge, whitening, within_covariance
 
 KNOWN = ["espeak-ng", "kokoro", "piper-cori", "tortoise"]
 SOURCES = [*KNOWN, "piper-john", "festival-hts-slt", "amazon-polly-neural", "human-librispeech"]
@@ -37,7 +41,7 @@ def test_whitening_makes_the_spread_within_classes_round():
     generator = torch.Generator().manual_seed(0)
     classes = torch.arange(4000) % 2
     noise = torch.randn(4000, 2, generator=generator) @ torch.tensor([[3.0, 1.0], [0.0, 0.5]])
-    root = whitening(noise + 50 * classes[:, None], classes, 1e-6)
+    root = whitening(within_covariance(noise + 50 * classes[:, None], classes), 1e-6)
     torch.testing.assert_close((noise @ root).T.cov(), torch.eye(2), atol=0.01, rtol=0)
 
 
@@ -92,6 +96,38 @@ def test_a_small_fit_names_its_sources_and_holds_strangers_out(tracecli, corpus,
     assert len(strangers) and np.isneginf(own_logits).all()
 
 
+def through_a_call(corpus, folder, source, count):
+    paths = sorted((corpus / "audio" / source).iterdir())[:count]
+    return [
+        write_wav(folder / source / f"{p.stem}.wav", Degrader()(read_samples(p), "telephone", 0))
+        for p in paths
+    ]
+
+
+def test_a_source_enrolled_from_calls_does_not_match_every_call(tracecli, corpus, tmp_path):
+    more = ["bark", "flite", "larynx", "pico", "moss-tts", "higgs-audio", "google-gemini", "flashspeech"]
+    model = train(
+        tracecli, write_manifest(corpus, tmp_path / "small.csv", SOURCES + more), tmp_path / "model"
+    )
+    enrolled = through_a_call(corpus, tmp_path, "jets-ljspeech", 5)
+    assert tracecli("enroll", *enrolled, "--model", model.folder).status == 0
+    tracer = open_tracing(model).tracer
+    matches = tracer.dev_evidence()[0].logits[tracer.dev.condition == "telephone", -1]
+    assert np.mean(matches > 0) < 0.05
+
+
+def test_a_match_as_close_as_a_relatives_does_not_outvote_the_detectors():
+    """A person matches a vocoder or a clone of their own voice about this well."""
+    model = Model.load("default")
+    network, calibration = model.network, model.settings.calibration
+    quality = torch.from_numpy(model.dev.observed.evidence.quality[model.dev.condition == "clean"]).float()
+    for pristine in (-4.0, 4.0):
+        odds = {"speech": 4.0, "pristine": pristine}  # every other probe says no, as for most people
+        probes = torch.tensor([odds.get(name, -4.0) for name in network.probes])
+        answers = torch.cat([probes, quality.median(0).values])[None]
+        assert calibration.scale * network.synthetic(answers, torch.tensor([[5.0]])) + calibration.offset < 0
+
+
 def test_without_people_it_assumes_synthetic_input(tracecli, corpus, tmp_path):
     manifest = write_manifest(corpus, tmp_path / "machines.csv", SOURCES[:-1])
     model = train(tracecli, manifest, tmp_path / "model")
@@ -110,7 +146,7 @@ def test_unlicensed_clips_are_named_by_a_release_but_do_not_shape_it(tracecli, c
     assert "f5-tts" in [source.name for source in models[1].settings.sources]
     a, b = (model.network.state_dict() for model in models)
     for name in ("experts.ripple.projection", "experts.robust.standardised.mean"):
-        torch.testing.assert_close(a[name], b[name], atol=1e-2, rtol=1e-2)
+        assert (a[name] - b[name]).norm() < 2e-3 * a[name].norm()
 
 
 @pytest.mark.parametrize("name", ["default", "lite"])

@@ -1,4 +1,4 @@
-format: 1
+format: 2
 name: default
 branches:
   spectrum:
@@ -6,52 +6,69 @@ branches:
     parts: [spectrum]
   texture:
     kind: fingerprint
-    parts: [texture, phase, cepstrum, pulses]
+    parts: [texture, phase, cepstrum, pulses, coupling, correlation]
   ripple:
     kind: fingerprint
     parts: [ripple]
   ssl:
     kind: w2vbert
-    taps: [2.out, 3.out, 4.hidden]
-    statistics: [mean]
+    taps: [4.hidden, 4.spread]
 network:
   kind: factored
   experts:
-    robust:
-      inputs: [spectrum, texture]
-      size: 2114
-      width: 576
-      conditions: [clean, opus, telephone, 'random:1']
-      weights: [0.2, 1.1]
-    clean:
-      inputs: [spectrum, texture]
-      size: 2114
-      width: 832
+    spectrum:
+      inputs: [spectrum]
+      size: 898
+      width: 898
       conditions: [clean]
-      weights: [1.0, 0.04]
+      weights: [1.0, 0.05, 0.02, 0.02]
+    texture:
+      inputs: [texture]
+      size: 2552
+      width: 640
+      conditions: [clean]
+      weights: [0.8, 0.06, 0.03, 0.02]
+    coded:
+      inputs: [spectrum]
+      size: 898
+      width: 898
+      conditions: [clean, opus, telephone]
+      weights: [0.1, 0.5, 0.1, 0.1]
+    robust:
+      inputs: [spectrum, texture, ssl]
+      size: 11642
+      width: 256
+      conditions: [clean, opus, telephone, 'random:1', noise, room]
+      weights: [0.02, 0.1, 0.8, 1.0]
     ripple:
       inputs: [ripple]
       size: 1025
       width: 1025
-      conditions: [clean, opus, telephone, 'random:1']
-      weights: [0.9, 0.55]
+      conditions: [clean, opus]
+      weights: [1.2, 0.9, 0.6, 0.3]
     ssl:
-      inputs: ['ssl[2048:6144]']
-      size: 4096
-      width: 288
-      conditions: [clean, opus, telephone, 'random:1']
-      weights: [0.35, 0.45]
+      inputs: [ssl]
+      size: 8192
+      width: 512
+      conditions: [clean, opus, telephone]
+      weights: [0.9, 1.1, 0.8, 0.4]
   probes:
     speech:
-      sizes: {'ssl[2048:6144]': 4096}
+      sizes: {ssl: 8192}
     pristine:
-      sizes: {spectrum: 898, texture: 1216}
+      sizes: {spectrum: 898, texture: 2552, ssl: 8192}
+    noisy:
+      sizes: {spectrum: 898, texture: 2552, ssl: 8192}
+    reverberant:
+      sizes: {spectrum: 898, texture: 2552, ssl: 8192}
     synthesised:
-      sizes: {'ssl[2048:6144]': 4096, texture: 1216}
-    clean-synthesised:
-      sizes: {'ssl[2048:6144]': 4096, texture: 1216}
+      sizes: {ssl: 8192, texture: 2552}
+    noisy-synthesised:
+      sizes: {ssl: 8192, texture: 2552}
+    rough-synthesised:
+      sizes: {ssl: 8192, texture: 2552}
     resynthesised:
-      sizes: {'ssl[2048:6144]': 4096, texture: 1216}
+      sizes: {ssl: 8192, texture: 2552}
   sources: 118
   factors: {architecture: 83, dataset: 16}
   crowd: 210
@@ -189,6 +206,7 @@ factors:
   dataset: [cmu-arctic, cori, john, kokoro, libritts, ljspeech, m-ailabs, mls, openslr-32,
     openslr-37, openslr-41, openslr-43, ryanspeech, thorsten, tts-portuguese, vctk]
 scorer: maxlogit
-temperature: 0.7466482105014889
-calibration: {scale: 1.0647255458778029, offset: 0.14057596930705923, bound: 7.21890970761906}
+temperature: 0.7491888962003196
+least_ratio: 1.0
+calibration: {scale: 1.267765862193083, offset: -0.04583071258564866, bound: 6.961296045910167}
 recipe: {}

@@ -1,4 +1,4 @@
-format: 1
+format: 2
 name: lite
 branches:
   spectrum:
@@ -172,7 +172,7 @@ factors:
   dataset: [cmu-arctic, cori, john, kokoro, libritts, ljspeech, m-ailabs, mls, openslr-32,
     openslr-37, openslr-41, openslr-43, ryanspeech, thorsten, tts-portuguese, vctk]
 scorer: maxlogit
-temperature: 0.8357665936391521
+temperature: 0.882780939639059
 least_ratio: 10.0
-calibration: {scale: 0.9062683444746048, offset: 0.05702105302404446, bound: 7.21890970761906}
+calibration: {scale: 1.0437637149864467, offset: 0.20723704115356914, bound: 7.214504414151143}
 recipe: {}

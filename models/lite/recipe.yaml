@@ -26,6 +26,7 @@ experts:
     - 0.2
     - 1.0
     conditions: null
+    leak: 0.0
   clean:
     inputs:
     - spectrum
@@ -36,6 +37,7 @@ experts:
     - 0.04
     conditions:
     - clean
+    leak: 0.005
   ripple:
     inputs:
     - ripple
@@ -45,23 +47,30 @@ experts:
     - 1.0
     - 1.0
     conditions: null
+    leak: 0.0
 probes:
   speech:
     inputs:
       spectrum: 1.0
     penalty: 3.0e-05
     caution: 1.0
+    axes: 1280
+    conditions: null
   pristine:
     inputs:
       spectrum: 1.0
     penalty: 3.0e-05
     caution: 1.0
+    axes: 1280
+    conditions: null
   synthesised:
     inputs:
       spectrum: 1.0
       ripple: 0.5
     penalty: 0.0001
     caution: 1.0
+    axes: 1280
+    conditions: null
 factors:
   architecture:
     experts:

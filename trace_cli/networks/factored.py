@@ -12,7 +12,8 @@ from trace_cli.networks.experts import Expert, Gate, Probe
 from trace_cli.networks.interface import ENROLLED_CONDITIONS, Network, Reading
 
 _PAIRS_AT_ONCE = 1 << 16
-_MIXTURE_SCALE = 0.1  # too small to move a cosine, large enough to survive 8 bits
+_MIXTURE_SCALE = 0.1  # too small to move a cosine, large enough to survive rounding
+_ROUGH = ("noisy", "reverberant")
 
 
 class _Traits(NamedTuple):
@@ -40,6 +41,7 @@ class Factored(Network):
     counts: Tensor  # clips behind each
     named: Tensor  # the crowd's rows that have a logit
     unmixing: Tensor  # [experts + 1, crowd, crowd]: (crowd crowdᵀ + penalty)⁻¹ for each expert, then for all
+    tempering: Tensor  # [rough channels, 2]: what is left there of a ratio for a person, and for a machine
 
     def __init__(
         self,
@@ -58,6 +60,7 @@ class Factored(Network):
         self.conditions = [options["conditions"] for options in experts.values()]
         self.weights = [options["weights"] for options in experts.values()]
         self.detectors = [i for i, name in enumerate(probes) if name.endswith("synthesised")]
+        self.rough = [name for name in _ROUGH if name in probes]
         self.width = sum(self.widths)
         self.register_buffer("crowd", torch.zeros(crowd, self.width))
         self.register_buffer("counts", torch.ones(crowd))
@@ -66,7 +69,8 @@ class Factored(Network):
         self.factors = nn.ModuleDict({name: nn.Linear(self.width, n) for name, n in factors.items()})
         clues = 3 * len(experts) + 4 + MEASURES
         self.enrolled_gate, self.bundled_gate = Gate(clues), Gate(clues + len(experts))
-        self.synthetic_gate = Gate(2 * len(self.detectors) + 2 + MEASURES)
+        self.synthetic_gate = Gate((len(self.detectors) + 1) * (2 + len(self.rough)) + MEASURES)
+        self.register_buffer("tempering", torch.ones(len(self.rough), 2), persistent=bool(self.rough))
         self._named_traits: _Traits | None = None
         self._last_matched: _Traits | None = None
 
@@ -77,12 +81,12 @@ class Factored(Network):
     def identity(self, embeddings: Tensor) -> Tensor:
         """The weighted experts, then a faint copy of the mixture.
 
-        Each weight moves between two values with how untouched the window seems. The mixture rides
-        along so that a dev clip keeps the one from its fold, whose crowd did not hold its source.
+        Each weight moves with how untouched, and how rough, the window seems. The mixture rides along
+        so that a dev clip keeps the one from its fold, whose crowd did not hold its source.
         """
-        pristine = self._pristine(embeddings)[:, None]
-        scales = [(degraded + (clean - degraded) * pristine).sqrt() for clean, degraded in self.weights]
-        blocks = zip(self._blocks(embeddings), scales, strict=True)
+        blocks = zip(
+            self._blocks(embeddings), self._shares(self.answers(embeddings)).sqrt().split(1, 1), strict=True
+        )
         units = normalize(torch.cat([block * scale for block, scale in blocks], 1))
         mixture = embeddings[:, : self.width] @ self.crowd.T @ self.unmixing[-1]
         return normalize(torch.cat([units, mixture * _MIXTURE_SCALE], 1))
@@ -98,10 +102,8 @@ class Factored(Network):
         return Reading(
             logits,
             factors={name: layer(embeddings[:, : self.width]) for name, layer in self.factors.items()},
-            synthetic=self.synthetic_gate(self.synthetic_clues(embeddings, logits))
-            if self.detectors
-            else None,
-            speech=self._probe(embeddings, "speech"),
+            synthetic=self.synthetic(self.answers(embeddings), logits) if self.detectors else None,
+            speech=self._probe(self.answers(embeddings), "speech"),
         )
 
     def match(self, identities: Tensor, quality: Tensor, prototypes: Tensor, counts: Tensor) -> Tensor:
@@ -127,12 +129,35 @@ class Factored(Network):
             [self._clues(self.identity(embeddings), embeddings[:, -MEASURES:], traits), shares], 2
         )
 
-    def synthetic_clues(self, embeddings: Tensor, logits: Tensor) -> Tensor:
+    def answers(self, embeddings: Tensor) -> Tensor:
+        """The end of the embedding: each probe's log odds, then the window's quality."""
+        return embeddings[:, self.width :]
+
+    def synthetic(self, answers: Tensor, logits: Tensor) -> Tensor:
+        """The gate's log ratio, drawn toward 0 on channels where it would err more often than elsewhere."""
+        ratios = self.synthetic_gate(self.synthetic_clues(answers, logits))
+        cuts = 1 - self.tempering.T[(ratios > 0).long()]
+        return ratios * (1 - self.roughness(answers) * cuts).prod(1)
+
+    def synthetic_clues(self, answers: Tensor, logits: Tensor) -> Tensor:
         """[B, clues]: each detector's opinion by channel, the best match to a source, and the channel."""
-        opinions = embeddings[:, self.width :][:, self.detectors]
-        pristine, best = self._pristine(embeddings)[:, None], logits.amax(1, keepdim=True).clamp(min=0)
-        by_channel = [opinions * pristine, opinions * (1 - pristine)]
-        return torch.cat([*by_channel, best, pristine, embeddings[:, -MEASURES:]], 1)
+        opinions, roughness = answers[:, self.detectors], self.roughness(answers)
+        pristine, best = self._pristine(answers)[:, None], logits.amax(1, keepdim=True).clamp(min=0)
+        channels = torch.cat([pristine, 1 - pristine, roughness], 1)
+        by_channel = (channels[:, :, None] * opinions[:, None]).flatten(1)
+        return torch.cat([by_channel, best, pristine, roughness, answers[:, -MEASURES:]], 1)
+
+    def roughness(self, answers: Tensor) -> Tensor:
+        """[B, rough channels]: the probabilities of noise and of a room."""
+        return answers[:, [list(self.probes).index(name) for name in self.rough]].sigmoid()
+
+    def _shares(self, answers: Tensor) -> Tensor:
+        """[B, experts]: each one's weight on a window's channel."""
+        filled = [[*given, given[1], given[1]][:4] for given in self.weights]
+        clean, degraded, *rough = answers.new_tensor(filled).T
+        for name, probability in zip(self.rough, self.roughness(answers).T, strict=True):
+            degraded = degraded.lerp(rough[_ROUGH.index(name)], probability[:, None])
+        return degraded.lerp(clean, self._pristine(answers)[:, None])
 
     def _traits(self, prototypes: Tensor, counts: Tensor) -> _Traits:
         lengths = torch.stack([mean.norm(dim=1) for mean in self._blocks(prototypes)], 1).clamp(min=1e-6)
@@ -159,13 +184,13 @@ class Factored(Network):
     def _blocks(self, vectors: Tensor) -> Sequence[Tensor]:
         return vectors[..., : self.width].split(self.widths, -1)
 
-    def _probe(self, embeddings: Tensor, name: str) -> Tensor | None:
+    def _probe(self, answers: Tensor, name: str) -> Tensor | None:
         names = list(self.probes)
-        return embeddings[:, self.width + names.index(name)] if name in names else None
+        return answers[:, names.index(name)] if name in names else None
 
-    def _pristine(self, embeddings: Tensor) -> Tensor:
-        odds = self._probe(embeddings, "pristine")
-        return embeddings.new_ones(len(embeddings)) if odds is None else odds.sigmoid()
+    def _pristine(self, answers: Tensor) -> Tensor:
+        odds = self._probe(answers, "pristine")
+        return answers.new_ones(len(answers)) if odds is None else odds.sigmoid()
 
 
 def _views(conditions: Sequence[str]) -> list[int]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from trace_cli.corpora.clip import Clip
     from trace_cli.features.extraction import Features
 
-_LABELS = ("source", "kind", "condition", "group", "sha256", "architecture", "dataset")
+LABELS = ("source", "kind", "condition", "group", "sha256", "architecture", "dataset")
 _SCORES = ("seconds", "quality", "logits", "synthetic", "speech")
 
 
@@ -53,7 +53,7 @@ class DevSet:
         column = {name: i for i, name in enumerate(sources)}
         labels = {
             name: np.array([getattr(clips[i], name) or "" for i in kept])
-            for name in _LABELS
+            for name in LABELS
             if name not in ("condition", "sha256")
         }
         return DevSet(
@@ -70,7 +70,7 @@ class DevSet:
         scores = {name: getattr(evidence, name) for name in _SCORES}
         scores |= {f"factors.{name}": values for name, values in evidence.factors.items()}
         scores |= {f"gate.{name}": values for name, values in evidence.gate.items()}
-        labels = {name: np.unique(getattr(self, name), return_inverse=True) for name in _LABELS}
+        labels = {name: np.unique(getattr(self, name), return_inverse=True) for name in LABELS}
         words = json.dumps({name: words.tolist() for name, (words, _) in labels.items()})
         return save(
             {name: np.ascontiguousarray(values, _type_of(name)) for name, values in scores.items()}
@@ -97,5 +97,5 @@ class DevSet:
         return DevSet(
             Observed(Evidence(**scores, factors=under("factors."), gate=under("gate.")), identities),
             truth=arrays["truth"].astype(int),
-            **{name: np.array(words[name])[arrays[name]] for name in _LABELS},
+            **{name: np.array(words[name])[arrays[name]] for name in LABELS},
         )

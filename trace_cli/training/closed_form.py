@@ -4,30 +4,35 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_AXES_ROWS = 10_000
-
 
 def class_means(values: Tensor, classes: Tensor, count: int) -> Tensor:
     sums = values.new_zeros(count, values.shape[1]).index_add_(0, classes, values)
     return sums / torch.bincount(classes, minlength=count).clamp(min=1)[:, None]
 
 
+def residuals(values: Tensor, classes: Tensor) -> Tensor:
+    return values - class_means(values, classes, int(classes.max()) + 1)[classes]
+
+
+def within_covariance(values: Tensor, classes: Tensor) -> Tensor:
+    within = residuals(values, classes)
+    return within.T @ within / len(within)
+
+
 def principal_axes(values: Tensor, count: int) -> Tensor:
     """[size, count] for centred values."""
     if count >= values.shape[1]:
         return torch.eye(values.shape[1])
-    sample = values[torch.randperm(len(values))[:_AXES_ROWS]]
-    axes = torch.svd_lowrank(sample, min(count, len(sample)), niter=2)[2]
+    axes = torch.svd_lowrank(values, min(count, len(values)), niter=2)[2]
     return torch.nn.functional.pad(axes, (0, count - axes.shape[1]))
 
 
-def whitening(values: Tensor, classes: Tensor, shrinkage: float) -> Tensor:
-    """The inverse root of the within-class covariance, shrunk toward identity.
+def whitening(covariance: Tensor, shrinkage: float) -> Tensor:
+    """The inverse root of a covariance, shrunk toward identity.
 
     It is the symmetric root, so fits on different folds give nearly the same space.
     """
-    residuals = values - class_means(values, classes, int(classes.max()) + 1)[classes]
-    variances, axes = torch.linalg.eigh(residuals.T @ residuals / len(residuals))
+    variances, axes = torch.linalg.eigh(covariance)
     shrunk = (1 - shrinkage) * variances.clamp(min=0) + shrinkage * variances.mean() + 1e-9
     return axes * shrunk.rsqrt() @ axes.T
 

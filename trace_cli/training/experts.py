@@ -14,21 +14,29 @@ from trace_cli.training.table import Table
 
 
 class ExpertFit:
-    """Keeps what every fold shares: each expert's scaling and principal axes, which use no label."""
+    """Keeps what every fold shares: each expert's scaling and principal axes."""
 
     def __init__(self, table: Table, recipe: FactoredRecipe, network: Factored) -> None:
         self.table, self.recipe = table, recipe
         self.speech = table.kind != "nonspeech"
         self.scalings, self.axes, self.reduced = {}, {}, {}
         for name, module in network.experts.items():
-            expert = cast(Expert, module)
-            values = joined(table.features, expert.inputs)
-            rows = self._rows_of(name) & table.shaping
-            self.scalings[name] = Standardised(values.shape[1])
-            self.scalings[name].fit(values[rows])
-            values = self.scalings[name](values)
-            self.axes[name] = closed_form.principal_axes(values[rows], expert.projection.shape[1])
-            self.reduced[name] = values @ self.axes[name]
+            self.scalings[name], self.axes[name], self.reduced[name] = self._reduced(
+                name, cast(Expert, module)
+            )
+
+    def _reduced(self, name: str, expert: Expert) -> tuple[Standardised, Tensor, Tensor]:
+        """Inputs are scaled by their spread within sources, so the axes favour what tells sources apart."""
+        table = self.table
+        rows = table.sample(self._rows_of(name) & table.shaping)
+        values = joined(table.take(rows), expert.inputs)
+        scaling = Standardised(values.shape[1])
+        scaling.mean = values.mean(0)
+        scaling.deviation = (
+            closed_form.residuals(values, torch.from_numpy(table.source_index[rows])).std(0) + 1e-4
+        )
+        axes = closed_form.principal_axes(scaling(values), expert.projection.shape[1])
+        return scaling, axes, table.mapped(lambda batch: scaling(joined(batch, expert.inputs)) @ axes)
 
     def __call__(self, network: Factored, rows: np.ndarray, factors: dict[str, list[str]]) -> Tensor:
         """Fit `network` on `rows`, and give the unit vectors of every row of the table."""
@@ -37,10 +45,14 @@ class ExpertFit:
         for name, module in network.experts.items():
             expert = cast(Expert, module)
             own = rows & self._rows_of(name)
-            shaping = own & table.shaping
-            root = closed_form.whitening(
-                self.reduced[name][shaping], index[shaping], self.recipe.experts[name].shrinkage
-            )
+            shaping, settings = own & table.shaping, self.recipe.experts[name]
+            covariance = closed_form.within_covariance(self.reduced[name][shaping], index[shaping])
+            if settings.leak:
+                every = rows & self.speech & table.shaping
+                covariance += settings.leak * closed_form.within_covariance(
+                    self.reduced[name][every], index[every]
+                )
+            root = closed_form.whitening(covariance, settings.shrinkage)
             expert.standardised, expert.projection = self.scalings[name], self.axes[name] @ root
             units.append(nn.functional.normalize(self.reduced[name] @ root, dim=1))
             means.append(closed_form.class_means(units[-1][own], index[own], len(table.sources)))
@@ -52,8 +64,9 @@ class ExpertFit:
         grams = [block @ block.T for block in network.crowd.split(network.widths, 1)]
         penalty = self.recipe.crowd_penalty * torch.eye(len(table.sources))
         network.unmixing = torch.linalg.inv(torch.stack([*grams, torch.stack(grams).sum(0)]) + penalty)
-        self._fit_factors(network, torch.cat(units, 1), rows, factors)
-        return torch.cat(units, 1)
+        joint = torch.cat(units, 1)
+        self._fit_factors(network, joint, rows, factors)
+        return joint
 
     def _rows_of(self, expert: str) -> np.ndarray:
         conditions = self.recipe.experts[expert].conditions or self.recipe.conditions

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,14 @@ from torch import Tensor
 from trace_cli.errors import TraceError
 from trace_cli.networks.experts import joined
 from trace_cli.networks.factored import Factored
-from trace_cli.tracing.devset import DevSet
+from trace_cli.tracing.devset import LABELS, DevSet
 from trace_cli.tracing.model import ModelSettings, Source
 from trace_cli.tracing.observed import Observed, observe_embeddings
-from trace_cli.training import closed_form
+from trace_cli.training.detection import fit_detection
 from trace_cli.training.experts import ExpertFit
 from trace_cli.training.factored_recipe import FactoredRecipe, Question
 from trace_cli.training.finishing import write_model
-from trace_cli.training.gates import draw_episode, fit_source_gates, fit_synthetic_gate
+from trace_cli.training.gates import draw_episode, fit_source_gates
 from trace_cli.training.job import Job, Progress
 from trace_cli.training.probes import fit_probes, sides
 from trace_cli.training.table import Fold, Table, make_folds
@@ -102,7 +101,7 @@ def fit_table(
         scorer=recipe.scorer,
         least_ratio=recipe.least_ratio,
     )
-    return settings, network, _thinned(dev, recipe.dev_rows, rng)
+    return settings, network, _thinned(dev, recipe.dev_rows)
 
 
 def _describe(table: Table, source: str) -> Source:
@@ -130,7 +129,10 @@ def _options(
         return joined(table.take(np.arange(1)), inputs).shape[1]
 
     def answerable(question: Question) -> bool:
-        return all(len(np.unique(table.sha256[side])) >= recipe.folds for side in sides(table, question))
+        return all(
+            len(np.unique(table.sha256[side])) >= recipe.folds
+            for side in sides(table, question, recipe.probes[question])
+        )
 
     experts = {
         name: {
@@ -162,8 +164,9 @@ def _dev_set(
 ) -> DevSet:
     """Every clip as a stranger, and those of named sources as known clips too. Fits the last gate."""
     families = table.source_families[network.named]
-    parts, clues, all_rows, truths = [], [], [], []
-    for partial, fold, embeddings in held_out:
+    parts, all_answers, all_rows, truths = [], [], [], []
+    while held_out:  # emptied as it goes, since it is the largest thing here but the table
+        partial, fold, embeddings = held_out.pop(0)
         rows = np.flatnonzero(fold.strangers | fold.familiar)
         fitted = np.isin(named, table.source[fold.fitted])
         own = (table.source[rows, None] == named) & fitted
@@ -173,41 +176,39 @@ def _dev_set(
             continue
         observed = observe_embeddings(partial, embeddings[kept], table.features["quality"][rows[kept]])
         observed.evidence.logits[~present[kept]] = -np.inf
-        clues.append(
-            partial.synthetic_clues(embeddings[kept], torch.from_numpy(observed.evidence.logits).float())
-        )
+        all_answers.append(network.answers(embeddings)[kept])
         parts.append(observed)
         all_rows.append(rows[kept])
         truths.append(np.where(own.any(1), own.argmax(1), -1)[kept])
     observed, rows, truth = Observed.join(parts), np.concatenate(all_rows), np.concatenate(truths)
+    dev = DevSet(observed, truth, **{name: getattr(table, name)[rows] for name in LABELS})
     if network.detectors:
-        speech, synthetic = table.kind[rows] != "nonspeech", table.kind[rows] == "synthetic"
-        weights = closed_form.balanced(
-            np.char.add(table.source[rows], (truth < 0).astype(str))[speech], synthetic[speech]
-        )
-        fit_synthetic_gate(
-            network.synthetic_gate, torch.cat(clues)[speech], torch.from_numpy(synthetic[speech]), weights
-        )
-        scores = network.synthetic_gate(torch.cat(clues)).detach().double().numpy()
-        observed = replace(observed, evidence=replace(observed.evidence, synthetic=scores))
-    labels = ("source", "kind", "condition", "group", "sha256", "architecture", "dataset")
-    return DevSet(observed, truth, **{name: getattr(table, name)[rows] for name in labels})
+        answers = torch.cat(all_answers)
+        fit_detection(network, dev, answers)
+        logits = torch.from_numpy(observed.evidence.logits).float()
+        observed.evidence.synthetic[:] = network.synthetic(answers, logits).detach().numpy()
+    return dev
 
 
-def _thinned(dev: DevSet, most: int, rng: np.random.Generator) -> DevSet:
+def _thinned(dev: DevSet, most: int) -> DevSet:
     """A sample small enough to ship: most of it people and strangers, whose tails set the thresholds.
 
-    A speaker or a system is drawn as the root of its size, so no one of them decides a threshold.
+    A speaker or a system is drawn as the root of its size, so no one of them decides a threshold. Draws are
+    evenly spaced in the order of the score, so the sample's quantiles are those of the whole.
     """
     speakers, strangers = np.char.add(dev.source, dev.group), (dev.kind == "synthetic") & (dev.truth < 0)
+    evidence, best = dev.observed.evidence, dev.observed.evidence.logits.max(1)
     roles = [
-        (dev.kind == "human", speakers, 0.42),
-        (strangers, dev.source, 0.42),
-        (dev.truth >= 0, dev.source, 0.16),
+        (dev.kind == "human", speakers, evidence.synthetic, 0.42),
+        (strangers, dev.source, best, 0.42),
+        (dev.truth >= 0, dev.source, best, 0.16),
     ]
     chosen = []
-    for role, units, share in roles:
-        _, index, sizes = np.unique(units[role], return_inverse=True, return_counts=True)
-        race = rng.exponential(np.sqrt(sizes[index]))
-        chosen.append(np.flatnonzero(role)[race.argsort()[: int(most * share)]])
+    for role, units, scores, share in roles:
+        rows = np.flatnonzero(role)[scores[role].argsort()]
+        if len(rows) > (count := int(most * share)):
+            _, index, sizes = np.unique(units[rows], return_inverse=True, return_counts=True)
+            reach = np.cumsum(sizes[index] ** -0.5)
+            rows = np.unique(rows[np.searchsorted(reach, (np.arange(count) + 0.5) * reach[-1] / count)])
+        chosen.append(rows)
     return dev[np.sort(np.concatenate(chosen))]

@@ -7,7 +7,17 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validato
 from trace_cli.networks.experts import columns_of
 from trace_cli.training.recipes import Recipe
 
-Question = Literal["speech", "pristine", "synthesised", "clean-synthesised", "resynthesised"]
+Question = Literal[
+    "speech",
+    "pristine",
+    "noisy",
+    "reverberant",
+    "synthesised",
+    "clean-synthesised",
+    "noisy-synthesised",
+    "rough-synthesised",
+    "resynthesised",
+]
 
 
 class _Part(BaseModel):
@@ -18,14 +28,19 @@ class ExpertRecipe(_Part):
     inputs: list[str] = Field(min_length=1)
     width: int = Field(gt=0)
     shrinkage: float = Field(gt=0, le=1)
-    weights: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.0)  # its share of a cosine: clean, degraded
+    # Its share of a cosine on clean speech, on degraded speech, and optionally in noise and in a room.
+    weights: list[PositiveFloat] = Field([1.0, 1.0], min_length=2, max_length=4)
     conditions: list[str] | None = None  # None for all of the recipe's
+    # The weight of all conditions beside those. With none, any two telephone calls look alike to it.
+    leak: float = Field(0.0, ge=0)
 
 
 class ProbeRecipe(_Part):
     inputs: dict[str, float] = Field(min_length=1)  # each with its scale
     penalty: float = Field(gt=0)
     caution: float = Field(1.0, gt=0)  # how much more a wrong yes costs than a wrong no
+    axes: int = Field(1280, gt=0)  # the most principal axes that it reads of each input
+    conditions: list[str] | None = None  # None for all of the recipe's; with none of them, it is left out
 
 
 class FactorRecipe(_Part):

@@ -1,4 +1,4 @@
-"""Fitting the default model's gates, on clues from clips that the experts had not seen."""
+"""Fitting the default model's source gates, on clues from clips that the experts had not seen."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, pad
+from torch.nn.functional import cross_entropy, pad
 
 from trace_cli.networks.experts import Gate
 from trace_cli.networks.factored import Factored
@@ -16,7 +16,8 @@ from trace_cli.training.table import Fold, Table
 _SIDE = 12  # bundled sources in an episode, and as many enrolled ones
 _QUERIES = 480
 _SHOTS = (1, 1, 2, 3, 5, 5, 10, 20, 100)
-_STEPS, _BATCH = 1500, 256
+_DEGRADED = 0.3  # of enrolled sources
+_STEPS, _BATCH = 3000, 256
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,10 @@ def draw_episode(
         support = clips[: max(1, min(rng.choice(_SHOTS), len(clips) - 3))]
         copies = [own[table.sha256[own] == clip] for clip in support]
         usable[np.concatenate(copies)] = False
-        views = [
-            [rows[np.argmax(table.condition[rows] == c)] for c in ENROLLED_CONDITIONS] for rows in copies
-        ]
+        conditions = _enrolled_through(
+            table.condition[rng.choice(own)] if rng.random() < _DEGRADED else "clean"
+        )
+        views = [[rows[np.argmax(table.condition[rows] == c)] for c in conditions] for rows in copies]
         prototypes[column], counts[column] = (
             network.profile(embeddings[np.array(views)]).mean(0),
             len(support),
@@ -69,6 +71,15 @@ def draw_episode(
     )
 
 
+def _enrolled_through(condition: str) -> list[str]:
+    """The copies at hand that are most like those of a clip that was already in this condition."""
+    if condition == "clean":
+        return list(ENROLLED_CONDITIONS)
+    return [
+        view if view == "telephone" and condition == "opus" else condition for view in ENROLLED_CONDITIONS
+    ]
+
+
 def _neighbourhood(network: Factored, sources: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Some sources and the one most like each, since telling those apart is the hard part."""
     seeds = rng.permutation(sources)[:_SIDE]
@@ -80,7 +91,7 @@ def _neighbourhood(network: Factored, sources: np.ndarray, rng: np.random.Genera
 def _queries(table: Table, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Sources are equally likely; human corpora less so, and clean copies more."""
     _, index, sizes = np.unique(table.source_index[rows], return_inverse=True, return_counts=True)
-    odds = np.where(table.kind[rows] == "human", 0.2, 1) * np.where(table.condition[rows] == "clean", 2, 1)
+    odds = np.where(table.kind[rows] == "human", 0.2, 1) * np.where(table.condition[rows] == "clean", 3, 1)
     odds = odds / sizes[index]
     return rng.choice(rows, min(_QUERIES, 2 * len(rows)), p=odds / odds.sum())
 
@@ -98,18 +109,10 @@ def fit_source_gates(network: Factored, episodes: list[Episode]) -> None:
             pad(logits.masked_fill(~every.present[rows], -torch.inf), (1, 0)), every.answer[rows]
         )
 
-    _descend([gate for gate, _ in sides], loss, torch.ones(len(every.answer)), decay=0.2)
+    descend([gate for gate, _ in sides], loss, torch.ones(len(every.answer)), decay=0.2)
 
 
-def fit_synthetic_gate(gate: Gate, clues: Tensor, synthetic: Tensor, weights: Tensor) -> None:
-    def loss(rows: Tensor) -> Tensor:
-        return binary_cross_entropy_with_logits(gate(clues[rows]), synthetic[rows].float())
-
-    gate.standardised.fit(clues)
-    _descend([gate], loss, weights, decay=2.0)
-
-
-def _descend(gates: Sequence[Gate], loss: Callable[[Tensor], Tensor], weights: Tensor, decay: float) -> None:
+def descend(gates: Sequence[Gate], loss: Callable[[Tensor], Tensor], weights: Tensor, decay: float) -> None:
     """Only the bend decays, so a gate stays linear wherever its data does not ask for more."""
     groups = [
         {"params": [p for gate in gates for p in gate.direct.parameters()], "weight_decay": 0.0},

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from trace_cli.corpora.clip import Clip
 from trace_cli.features.extraction import Features
+
+_SAMPLE, _BATCH = 10_000, 1024
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,16 @@ class Table:
 
     def take(self, rows: np.ndarray) -> dict[str, Tensor]:
         return {name: values[rows] for name, values in self.features.items()}
+
+    def sample(self, among: np.ndarray) -> np.ndarray:
+        """Enough of the rows marked in `among` to measure a spread."""
+        rows = np.flatnonzero(among)
+        return rows[torch.randperm(len(rows))[:_SAMPLE].numpy()]
+
+    def mapped(self, function: Callable[[dict[str, Tensor]], Tensor]) -> Tensor:
+        """`function` of every row's features, a batch at a time, so that the table is never copied whole."""
+        batches = zip(*(values.split(_BATCH) for values in self.features.values()), strict=True)
+        return torch.cat([function(dict(zip(self.features, batch, strict=True))) for batch in batches])
 
     @staticmethod
     def of(features: Features, clips: Sequence[Clip], may_shape: Callable[[Clip], bool]) -> "Table":
