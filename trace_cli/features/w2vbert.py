@@ -101,10 +101,9 @@ class W2vBert:
 
         for index in range(len(self._blocks) + 1):
             if index in self._inner:
-                # A window at a time stays in the cache.
-                parts = map(
-                    self._pool_inner, by_batch(self._inner[index](normalised.clone()), batches), batches
-                )
+                # A group at a time, which on a CPU is a window: that stays in the cache.
+                inner = (self._inner[index](group.clone()) for group in by_batch(normalised, batches))
+                parts = map(self._pool_inner, inner, batches)
                 pooled[index, "hidden"], pooled[index, "spread"] = map(torch.cat, zip(*parts, strict=True))
             if index == len(self._blocks):
                 break
