@@ -2,7 +2,9 @@ import pytest
 import torch
 
 from trace_cli.errors import UsageError
+from trace_cli.features import dense, hardware
 from trace_cli.features.hardware import choose_device, choose_precision
+from trace_cli.features.ranges import Range
 
 CPU = torch.device("cpu")
 
@@ -10,10 +12,9 @@ CPU = torch.device("cpu")
 @pytest.mark.parametrize(
     ("flags", "fastest"),
     [
-        (["avx2"], "fp32"),
-        (["avx2", "avx512_f"], "fp32"),
-        (["avx2", "avx_vnni"], "int8"),
-        (["avx512_vnni", "avx512_bf16"], "int8"),
+        (["avx"], "fp32"),
+        (["avx2"], "int8"),
+        (["avx2", "avx512_vnni", "avx512_bf16"], "int8"),
         (["neon", "dot"], "fp32"),
         (["neon", "i8mm", "bf16"], "bf16"),
     ],
@@ -21,9 +22,10 @@ CPU = torch.device("cpu")
 def test_auto_picks_only_what_the_cpu_has(flags, fastest, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(flags, True))
+    monkeypatch.setattr(hardware, "int8_works", lambda: True)
     assert choose_precision(CPU) == fastest
     if fastest != "int8":
-        with pytest.raises(UsageError, match="VNNI"):
+        with pytest.raises(UsageError, match="AVX2"):
             choose_precision(CPU, "int8")
 
 
@@ -43,3 +45,19 @@ def test_wrong_devices_and_precisions_are_usage_errors(monkeypatch):
         choose_device("gpu")
     with pytest.raises(UsageError, match="Unknown precision"):
         choose_precision(CPU, "fp8")
+
+
+def test_a_torch_without_the_int8_operators_uses_a_float_format(monkeypatch):
+    monkeypatch.setattr(torch.ops, "onednn", object())
+    monkeypatch.setattr(hardware, "int8_works", dense.int8_works.__wrapped__)
+    assert choose_precision(CPU) in ("bf16", "fp32")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_two_neighbouring_int8_products_can_overflow_16_bits(seed):
+    torch.manual_seed(seed)
+    weight = torch.randn(64, 256).sign() * torch.rand(64, 256) ** (seed / 4)
+    inputs = Range(torch.rand(256) + 0.5, torch.zeros(1), torch.zeros(256))
+    rounded = dense.quantise(weight, torch.zeros(64), inputs)[0].int().unflatten(1, (-1, 2))
+    assert 255 * rounded.clamp(min=0).sum(2).max() <= 32767
+    assert 255 * rounded.clamp(max=0).sum(2).min() >= -32768

@@ -1,5 +1,7 @@
 """Dense layers, y = xWᵀ + b: in a float format, or in 8-bit integers."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -24,7 +26,10 @@ class FloatDense:
 def quantise(weight: Tensor, bias: Tensor, inputs: Range) -> tuple[Tensor, Tensor, Tensor]:
     """int8 weights for input bytes, each output's step, and a bias that is exact for the mean input."""
     scaled = weight * inputs.step
-    steps = scaled.abs().amax(1).clamp_min(1e-12) / 127
+    # Without VNNI, x86 adds each two neighbouring products in 16 bits. Two weights that add up to 128 at
+    # most, as these do once rounded, cannot overflow that, so every CPU gives the exact sum.
+    pairs = scaled[:, ::2] + scaled[:, 1::2]
+    steps = torch.maximum(scaled.abs().amax(1), pairs.abs().amax(1)).clamp_min(1e-12) / 127
     rounded = (scaled / steps[:, None]).round_()
     mean_bytes = inputs.mean / inputs.step + inputs.zero
     return rounded.to(torch.int8), steps, bias + weight @ inputs.mean - steps * (rounded @ mean_bytes)
@@ -62,3 +67,15 @@ class Int8Dense:
 
 
 Dense = FloatDense | Int8Dense
+
+
+@cache
+def int8_works() -> bool:
+    """Whether this torch has the internal operators that `Int8Dense` calls, and they are exact here."""
+    inputs = Range(torch.ones(1), torch.zeros(1), torch.zeros(64))
+    weight, steps, bias = quantise(torch.ones(16, 64), torch.zeros(16), inputs)
+    try:
+        result = Int8Dense(weight, steps, bias, inputs, torch.float32)(torch.full((8, 64), 255.0))
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+    return torch.allclose(result, 255 * steps * weight.sum(1))

@@ -9,7 +9,7 @@ from trace_cli.features.ranges import input_range
 
 Tensors = dict[str, Tensor]
 HEAD_SIZE = 64
-FOLDING_VERSION = 2  # names the cached results: raise it with any change to them
+FOLDING_VERSION = 3  # names the cached results: raise it with any change to them
 
 
 def fold_projection(raw: Tensors) -> Tensors:

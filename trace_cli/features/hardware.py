@@ -5,6 +5,7 @@ import re
 import torch
 
 from trace_cli.errors import UsageError
+from trace_cli.features.dense import int8_works
 
 PRECISIONS = ("int8", "bf16", "fp16", "fp32")
 FLOAT_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
@@ -39,7 +40,8 @@ def choose_precision(device: torch.device, name: str = "auto") -> str:
         raise UsageError(f"Unknown precision {name!r}. Use auto, {', '.join(PRECISIONS)}.")
     if name == "int8" and name not in native:
         raise UsageError(
-            f"int8 needs an x86 CPU with VNNI. On this {device.type}, use {' or '.join(native)}."
+            "int8 needs an x86 CPU with AVX2, and PyTorch's oneDNN operators. "
+            f"On this {device.type}, use {' or '.join(native)}."
         )
     return name
 
@@ -52,7 +54,6 @@ def native_precisions(device: torch.device) -> list[str]:
     if not torch.backends.mkldnn.is_available():
         return ["fp32"]
     has = torch.cpu.get_capabilities()
-    # Without VNNI, x86 sums pairs of 8-bit products in 16 bits, which overflow.
-    int8 = any(has.get(flag) for flag in ("avx512_vnni", "avx_vnni"))
+    int8 = bool(has.get("avx2")) and int8_works()
     bf16 = any(has.get(flag) for flag in ("avx512_bf16", "bf16"))
     return ["int8"] * int8 + ["bf16"] * bf16 + ["fp32"]
