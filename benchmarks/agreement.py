@@ -10,8 +10,8 @@ from pathlib import Path
 from trace_cli.corpora.reading import read_corpus
 from trace_cli.evaluation.protocol import evaluate_model
 from trace_cli.features.extraction import Extractor
-from trace_cli.tracing.model import Model
-from trace_cli.tracing.tracer import Tracer
+from trace_cli.model.folder import Model
+from trace_cli.verdicts.tracer import Tracer
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)

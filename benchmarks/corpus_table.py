@@ -18,11 +18,11 @@ from trace_cli.corpora.reading import read_corpus
 from trace_cli.errors import TraceError
 from trace_cli.evaluation.protocol import evaluate_model
 from trace_cli.features.extraction import Extractor
-from trace_cli.tracing.model import Model
-from trace_cli.tracing.tracer import Tracer
+from trace_cli.model.folder import Model
 from trace_cli.training.backgrounds import degrader_for
 from trace_cli.training.recipes import load_recipe
 from trace_cli.training.run import train_model
+from trace_cli.verdicts.tracer import Tracer
 from trace_cli.writing import written_atomically
 
 CHANNELS = ["clean", "opus", "telephone"]

@@ -17,11 +17,11 @@ import torch
 from trace_cli.corpora.reading import read_corpus
 from trace_cli.evaluation.figures import mean_of_sources
 from trace_cli.features.extraction import Extractor
-from trace_cli.tracing.model import Model
+from trace_cli.methods.factored.experts import ExpertFit
+from trace_cli.methods.factored.table import Table
+from trace_cli.model.folder import Model
 from trace_cli.training.backgrounds import degrader_for
-from trace_cli.training.experts import ExpertFit
 from trace_cli.training.recipes import load_recipe
-from trace_cli.training.table import Table
 
 
 def table_of(extractor, clips, conditions):

@@ -20,8 +20,8 @@ from tuned_peer import load_model
 
 from trace_cli import Scanner
 from trace_cli.features import folding, w2vbert
-from trace_cli.scanning.observing import Observer
-from trace_cli.tracing.tracer import Tracer
+from trace_cli.scanning.batching import Observer
+from trace_cli.verdicts.tracer import Tracer
 
 
 def best_seconds(work: Callable[[], object], device: torch.device, rounds: int) -> float:

@@ -11,7 +11,7 @@ import torch
 
 from trace_cli.features.hardware import FLOAT_TYPES, native_precisions
 from trace_cli.features.w2vbert import DEFAULT_TAPS, INNER, POINTS, WIDTH, block_index
-from trace_cli.tracing.model import Model
+from trace_cli.model.folder import Model
 
 FRAMES_PER_SECOND = 50
 SQUARES = {"ffn1": 8, "attention": 4, "conv": 3, "out": 8}  # a block's weights, in units of WIDTH²

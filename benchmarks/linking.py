@@ -24,15 +24,15 @@ from sklearn.metrics import adjusted_rand_score
 from trace_cli import metrics
 from trace_cli.corpora.reading import read_corpus
 from trace_cli.library.contents import Reference, StoredClip
+from trace_cli.library.excerpts import LeftOut
+from trace_cli.library.opening import open_tracing
 from trace_cli.library.store import Library
 from trace_cli.library.vectors import packed
-from trace_cli.tracing.clustering import group_numbers
-from trace_cli.tracing.excerpts import LeftOut
-from trace_cli.tracing.linking import FACTORS, Linker
-from trace_cli.tracing.model import Model
-from trace_cli.tracing.observed import Observed
-from trace_cli.tracing.opening import open_tracing
-from trace_cli.tracing.screening import screen
+from trace_cli.linking.clustering import group_numbers
+from trace_cli.linking.ratios import FACTORS, Linker
+from trace_cli.linking.screening import screen
+from trace_cli.model.folder import Model
+from trace_cli.model.observed import Observed
 
 PARTS = ("enrol", "compare", "cluster", "cost", "memory")
 SHOTS = 5

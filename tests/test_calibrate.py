@@ -6,11 +6,11 @@ import pytest
 from made_up_systems import EXAMPLES, write_system
 
 from trace_cli.audio.recording import read_windows
+from trace_cli.library.opening import open_tracing
 from trace_cli.library.store import Library
-from trace_cli.tracing.model import Model
-from trace_cli.tracing.opening import open_tracing
-from trace_cli.tracing.scorers import SCORERS
-from trace_cli.tracing.tracer import Tracer
+from trace_cli.model.folder import Model
+from trace_cli.verdicts.scorers import SCORERS
+from trace_cli.verdicts.tracer import Tracer
 
 CLIP = EXAMPLES / "flite.flac"
 

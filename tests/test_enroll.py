@@ -8,8 +8,8 @@ from made_up_systems import EXAMPLES, clip_of, write_system, write_wav
 from trace_cli.audio.degrading import Degrader
 from trace_cli.audio.hashing import file_sha256
 from trace_cli.audio.recording import read_windows
+from trace_cli.library.opening import Tracing, open_tracing
 from trace_cli.library.store import Library
-from trace_cli.tracing.opening import Tracing, open_tracing
 
 
 @pytest.fixture

@@ -13,11 +13,11 @@ from sklearn.linear_model import Ridge
 from trace_cli.audio.degrading import Degrader
 from trace_cli.audio.recording import read_samples
 from trace_cli.bundled import model_folder
-from trace_cli.tracing.model import Model, Source
-from trace_cli.tracing.opening import open_tracing
-from trace_cli.tracing.thresholds import NEVER, exceeded_by, factor_threshold
-from trace_cli.tracing.tracer import Enrolled, Tracer
-from trace_cli.training.closed_form import cross_validated_ridge, whitening, within_covariance
+from trace_cli.library.opening import open_tracing
+from trace_cli.methods.factored.closed_form import cross_validated_ridge, whitening, within_covariance
+from trace_cli.model.folder import Model, Source
+from trace_cli.verdicts.thresholds import NEVER, exceeded_by, factor_threshold
+from trace_cli.verdicts.tracer import Enrolled, Tracer
 
 KNOWN = ["espeak-ng", "kokoro", "piper-cori", "tortoise"]
 SOURCES = [*KNOWN, "piper-john", "festival-hts-slt", "amazon-polly-neural", "human-librispeech"]

@@ -13,12 +13,11 @@ import pytest
 from made_up_systems import EXAMPLES, clip_of, write_system, write_wav
 
 from trace_cli.bundled import model_folder
-from trace_cli.library import store
+from trace_cli.library import profiles, store
 from trace_cli.library.contents import Reference, StoredClip
+from trace_cli.library.opening import open_tracing
 from trace_cli.library.store import Library
 from trace_cli.library.vectors import packed
-from trace_cli.tracing import profiles
-from trace_cli.tracing.opening import open_tracing
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and signals")
 

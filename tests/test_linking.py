@@ -12,10 +12,10 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import adjusted_rand_score
 
 from trace_cli.errors import TraceError
+from trace_cli.linking.agglomeration import link
+from trace_cli.linking.ratios import Linker
 from trace_cli.metrics import cllr
-from trace_cli.tracing.linkage import link
-from trace_cli.tracing.linking import Linker
-from trace_cli.tracing.model import Model
+from trace_cli.model.folder import Model
 
 
 @pytest.fixture

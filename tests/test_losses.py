@@ -7,11 +7,13 @@ import pytest
 import torch
 from torch import tensor
 
-from trace_cli.networks import losses
-from trace_cli.networks.prototypes import Prototypes
-from trace_cli.tracing.scorers import score
-from trace_cli.training import gated_fusion, prototypes
+from trace_cli.methods.gated_fusion import fit as gated_fusion
+from trace_cli.methods.gated_fusion import losses as fusion_losses
+from trace_cli.methods.prototypes import fit as prototypes
+from trace_cli.methods.prototypes import losses
+from trace_cli.methods.prototypes.network import Prototypes
 from trace_cli.training.recipes import load_recipe
+from trace_cli.verdicts.scorers import score
 
 
 def logsumexp(values):
@@ -29,19 +31,19 @@ def close(value):
 def test_energy_loss_is_a_squared_hinge_on_each_side():
     known, ood = tensor([[10.0, 0.0], [20.0, 0.0]]), tensor([[5.0, 5.0], [0.0, 0.0], [-9.0, 1.0]])
     expected = (15 - log(exp(10) + 1)) ** 2 / 2 + (5 + log(2) - 2) ** 2 / 3
-    assert losses.energy_loss(known, ood).item() == close(expected)
+    assert fusion_losses.energy_loss(known, ood).item() == close(expected)
 
 
 def test_gate_divergence_compares_the_means_and_is_bounded():
     known, ood = tensor([[0.9, 0.1], [0.7, 0.3]]), tensor([[0.4, 0.6]])
-    assert losses.gate_divergence_loss(known, ood).item() == close(-0.8 * log(2) - 0.2 * log(1 / 3))
-    apart = losses.gate_divergence_loss(tensor([[1.0, 0.0]]), tensor([[0.0, 1.0]]))
+    assert fusion_losses.gate_divergence_loss(known, ood).item() == close(-0.8 * log(2) - 0.2 * log(1 / 3))
+    apart = fusion_losses.gate_divergence_loss(tensor([[1.0, 0.0]]), tensor([[0.0, 1.0]]))
     assert apart.item() == close(-0.99 * log(100))
 
 
 def test_gate_entropy_has_a_finite_gradient_at_a_collapsed_gate():
     weights = tensor([[0.5, 0.5], [1.0, 0.0]], requires_grad=True)
-    loss = losses.gate_entropy_loss(weights)
+    loss = fusion_losses.gate_entropy_loss(weights)
     loss.backward()
     assert loss.item() == close(-log(2) / 2)
     assert weights.grad.isfinite().all()

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from trace_cli.audio.recording import read_windows
 from trace_cli.errors import TraceError
 from trace_cli.features.branches import BranchSet, open_branch
-from trace_cli.networks.codebooks import spread_vectors, structured_prototypes
-from trace_cli.networks.crops import covering_crops, random_crops, speech_span
-from trace_cli.networks.gated_fusion import GatedFusion
-from trace_cli.networks.prototypes import Prototypes
+from trace_cli.methods.gated_fusion.network import GatedFusion
+from trace_cli.methods.prototypes.codebooks import spread_vectors, structured_prototypes
+from trace_cli.methods.prototypes.crops import covering_crops, random_crops, speech_span
+from trace_cli.methods.prototypes.network import Prototypes
 
 CPU = torch.device("cpu")
 BASE = "facebook/wav2vec2-base-960h"

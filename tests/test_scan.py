@@ -17,7 +17,7 @@ from scan_inputs import EXAMPLES, LITE, RATE, folder_of, speech, start, write
 
 import trace_cli
 from trace_cli.audio.recording import read_samples, read_windows
-from trace_cli.scanning.observing import Observer
+from trace_cli.scanning.batching import Observer
 from trace_cli.verdict import Finding, from_json, json_schema, to_json
 
 SCHEMA = Path(__file__).parent.parent / "docs" / "verdict.schema.json"

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from made_up_systems import EXAMPLES, write_system
 
 from trace_cli.bundled import model_folder, model_sha256
-from trace_cli.tracing.packing import packed, unpacked
+from trace_cli.model.packing import packed, unpacked
 
 FORMAT_1 = Path(__file__).parent / "data" / "model-format-1"
+FORMAT_2 = FORMAT_1.with_name("model-format-2")
 
 
 @given(st.integers(0, 99), st.integers(1, 200), st.sampled_from([4, 8]), st.sampled_from("CF"))
@@ -29,6 +30,21 @@ def test_a_model_of_format_1_gives_the_scores_that_it_gave(tracecli, tmp_path):
     (record,) = tracecli("scan", *write_system(tmp_path, 2, [6]), "--model", FORMAT_1).records
     assert record["candidates"][0]["source"] == "system-2"
     assert (record["score"], record["threshold"]) == pytest.approx((-25.392, 3.326), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("system", "verdict", "guess", "score", "ratio"),
+    [(2, "unknown_source", "system-2", -303.455, 4.535), (6, "human", "system-1", -304.928, -5.754)],
+)
+def test_a_model_of_format_2_gives_the_scores_that_it_gave(
+    tracecli, tmp_path, system, verdict, guess, score, ratio
+):
+    """Trained by 0.2.0 on made-up systems 0 to 7, the last three as people. Never make it again."""
+    (record,) = tracecli("scan", *write_system(tmp_path, system, [6]), "--model", FORMAT_2).records
+    assert (record["verdict"], record["candidates"][0]["source"]) == (verdict, guess)
+    assert (record["score"], record["synthetic"]["score"]) == pytest.approx((score, ratio), abs=0.05)
+    assert record["threshold"] == pytest.approx(-2.918, abs=0.01)
+    assert record["factors"]["architecture"]["best_guess"] == "a0"
 
 
 def test_a_model_of_a_later_format_is_refused(tracecli, tmp_path):

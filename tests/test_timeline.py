@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trace_cli.audio.windows import Window
-from trace_cli.scanning.concluding import conclude
-from trace_cli.scanning.segmenting import best_path
-from trace_cli.scanning.timeline import HELD_WINDOWS, Timeline
-from trace_cli.tracing.model import Model
-from trace_cli.tracing.tracer import Tracer
+from trace_cli.model.folder import Model
+from trace_cli.verdicts.concluding import conclude
+from trace_cli.verdicts.segmenting import best_path
+from trace_cli.verdicts.timeline import HELD_WINDOWS, Timeline
+from trace_cli.verdicts.tracer import Tracer
 
 PERSON, MACHINE = -7.0, 10.0
 

@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 from trace_cli.bundled import model_sha256
 from trace_cli.corpora.reading import read_corpus
 from trace_cli.features.extraction import Extractor
-from trace_cli.tracing.model import Model
+from trace_cli.model.folder import Model
 from trace_cli.training import pool
 from trace_cli.training.recipes import bundled_recipes, load_recipe
 from trace_cli.training.run import train_model
@@ -163,7 +163,9 @@ def test_the_gate_is_frozen_during_the_warm_up(train, tmp_path):
 def test_a_collapsed_gate_is_reported(train, monkeypatch):
     fit = ("gated-fusion", *FUSION, TWO_BRANCHES, "entropy_weight=100")
     assert "gate collapsed" not in train(*fit).err
-    monkeypatch.setattr("trace_cli.training.gated_fusion.gate_entropy_loss", lambda alpha: alpha[:, 0].mean())
+    monkeypatch.setattr(
+        "trace_cli.methods.gated_fusion.fit.gate_entropy_loss", lambda alpha: alpha[:, 0].mean()
+    )
     assert "gate collapsed: cores" in train(*fit, options=["--force"]).err
 
 

@@ -7,13 +7,13 @@ from trace_cli.version import __version__
 
 if TYPE_CHECKING:
     from trace_cli.errors import TraceError, UsageError
+    from trace_cli.library.calibration import calibrate
+    from trace_cli.library.enrolment import enroll
+    from trace_cli.linking.clustering import cluster
+    from trace_cli.linking.comparison import compare
     from trace_cli.scanning.scanner import Scanner, scan
-    from trace_cli.tracing.calibration import calibrate
-    from trace_cli.tracing.clustering import cluster
-    from trace_cli.tracing.comparison import compare
-    from trace_cli.tracing.enrolment import enroll
-    from trace_cli.tracing.thresholds import Targets
     from trace_cli.verdict import Chunk, Verdict, read_verdicts, to_dict, to_json
+    from trace_cli.verdicts.thresholds import Targets
 
 __all__ = [
     "Chunk",
@@ -36,11 +36,11 @@ __all__ = [
 _HOMES = {
     "errors": ("TraceError", "UsageError"),
     "scanning.scanner": ("Scanner", "scan"),
-    "tracing.calibration": ("calibrate",),
-    "tracing.clustering": ("cluster",),
-    "tracing.comparison": ("compare",),
-    "tracing.enrolment": ("enroll",),
-    "tracing.thresholds": ("Targets",),
+    "library.calibration": ("calibrate",),
+    "linking.clustering": ("cluster",),
+    "linking.comparison": ("compare",),
+    "library.enrolment": ("enroll",),
+    "verdicts.thresholds": ("Targets",),
     "verdict": ("Chunk", "Verdict", "read_verdicts", "to_dict", "to_json"),
 }
 

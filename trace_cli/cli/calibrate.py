@@ -21,8 +21,8 @@ from trace_cli.cli.telling import (
 from trace_cli.errors import UsageError
 
 if TYPE_CHECKING:
-    from trace_cli.tracing.calibration import Calibrated
-    from trace_cli.tracing.rates import Operating
+    from trace_cli.library.calibration import Calibrated
+    from trace_cli.verdicts.operating import Operating
 
 _RATES = {
     "false_naming": "unknown clips at or above τ (false naming)",
@@ -94,8 +94,8 @@ def calibrate(
             raise UsageError("--reset takes no targets, --dev or --plot. Calibrate in a second command.")
         return _reset(model, scorer, library)
 
-    from trace_cli.tracing import calibration
-    from trace_cli.tracing.thresholds import Targets
+    from trace_cli.library import calibration
+    from trace_cli.verdicts.thresholds import Targets
 
     naming = Targets("tpr" if tpr is not None else "equal_error" if equal_error else "false_naming")
     if plot:

@@ -15,7 +15,7 @@ from trace_cli.cli.telling import clip_progress, conclude, counted, show, tell
 from trace_cli.errors import UsageError
 
 if TYPE_CHECKING:
-    from trace_cli.tracing.clustering import Clustering, Group
+    from trace_cli.linking.clustering import Clustering, Group
 
 _FILES_SHOWN = 10
 _OPENING = b'{"schema": 1, "record": "member"'
@@ -40,7 +40,7 @@ def cluster(
       tracecli cluster uploads --out groups.jsonl
       tracecli enroll groups.jsonl --group 2 --name campaign-b
     """
-    from trace_cli.tracing import clustering
+    from trace_cli.linking import clustering
 
     if out:
         _check_replaceable(out)

@@ -11,7 +11,7 @@ from trace_cli.cli.options import DeviceOption, LibraryOption, ModelOption, Prec
 from trace_cli.cli.telling import JsonOption, clip_progress, conclude, counted, show, show_json
 
 if TYPE_CHECKING:
-    from trace_cli.tracing.comparison import Comparison, Ratio
+    from trace_cli.linking.comparison import Comparison, Ratio
 
 _NEUTRAL = 0.3  # a ratio within 2 of 1
 
@@ -35,7 +35,7 @@ def compare(
       tracecli compare call.wav note.m4a
       tracecli compare campaign_a campaign_b --json
     """
-    from trace_cli.tracing import comparison
+    from trace_cli.linking import comparison
 
     loaded = load_model(model, device, precision)
     with clip_progress() as progress:

@@ -14,7 +14,7 @@ from trace_cli.cli.telling import clip_progress, conclude, counted, show
 from trace_cli.errors import UsageError
 
 if TYPE_CHECKING:
-    from trace_cli.tracing.enrolment import Enrolment
+    from trace_cli.library.enrolment import Enrolment
 
 
 def enroll(
@@ -54,7 +54,7 @@ def enroll(
             raise UsageError("--group takes one file written by `tracecli cluster --out`, and a --name.")
         files = _members(files[0], group)
 
-    from trace_cli.tracing import enrolment
+    from trace_cli.library import enrolment
 
     loaded = load_model(model, device, precision)
     with clip_progress() as progress:

@@ -94,7 +94,7 @@ def evaluate(
     from trace_cli.evaluation.channels import ChannelRates
     from trace_cli.evaluation.protocol import EVALUATION_SCHEMA, evaluate_model
     from trace_cli.features.extraction import Extractor
-    from trace_cli.tracing.tracer import Tracer
+    from trace_cli.verdicts.tracer import Tracer
 
     tracers = [Tracer(load_model(model, device, precision), scorer=scorer) for model in models]
     results, rates = [], ChannelRates()

@@ -7,12 +7,12 @@ from trace_cli.cli.download import fetch_encoder
 
 if TYPE_CHECKING:
     from trace_cli.features.branches import BranchSettings
-    from trace_cli.tracing.model import Model
+    from trace_cli.model.folder import Model
 
 
 def load_model(name: str | Path, device: str, precision: str, encoder: bool = True) -> "Model":
     """`encoder` is false for a command that will read no audio."""
-    from trace_cli.tracing.model import Model
+    from trace_cli.model.folder import Model
 
     model = Model.load(name, device, precision)
     if encoder:

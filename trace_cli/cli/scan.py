@@ -17,8 +17,8 @@ from trace_cli.cli.telling import clip_progress, tell
 from trace_cli.errors import TraceError, UsageError
 
 if TYPE_CHECKING:
+    from trace_cli.library.opening import Tracing
     from trace_cli.scanning.scanner import Scan
-    from trace_cli.tracing.opening import Tracing
 
 RayOption = Annotated[
     str | None,
@@ -67,7 +67,7 @@ def scan(
     out = None if str(out) == "-" else out
 
     def open_here() -> "Tracing":
-        from trace_cli.tracing.opening import open_tracing
+        from trace_cli.library.opening import open_tracing
 
         loaded = (
             load_model(folder, "cpu", "auto", encoder=False) if ray else load_model(folder, device, precision)

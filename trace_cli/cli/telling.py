@@ -13,7 +13,7 @@ from trace_cli.cli.fitting import stage_bars, warn
 from trace_cli.reporting.text import printable
 
 if TYPE_CHECKING:
-    from trace_cli.tracing.excerpts import LeftOut
+    from trace_cli.library.excerpts import LeftOut
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 

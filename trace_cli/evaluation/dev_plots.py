@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from trace_cli.evaluation.curves import plot_det, plot_scores
-from trace_cli.tracing.rates import roles
-from trace_cli.tracing.tracer import Tracer
+from trace_cli.verdicts.operating import roles
+from trace_cli.verdicts.tracer import Tracer
 
 
 def plot_dev(folder: Path, tracer: Tracer) -> None:

@@ -11,10 +11,10 @@ import numpy as np
 from trace_cli.corpora.clip import Clip
 from trace_cli.evaluation.scenarios import FACTORS, is_kin, scenario_of, seen_labels
 from trace_cli.features.extraction import Features
-from trace_cli.tracing.model import Model
-from trace_cli.tracing.observed import Observed
-from trace_cli.tracing.tracer import Tracer
+from trace_cli.model.folder import Model
+from trace_cli.model.observed import Observed
 from trace_cli.verdict import Finding
+from trace_cli.verdicts.tracer import Tracer
 
 _CLIPS_PER_BATCH = 128
 

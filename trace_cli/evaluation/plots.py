@@ -11,7 +11,7 @@ from trace_cli.evaluation.curves import drawing, plot_det, plot_scores
 from trace_cli.evaluation.measures import standings
 from trace_cli.evaluation.outcomes import Outcomes
 from trace_cli.reporting.text import printable
-from trace_cli.tracing.tracer import Tracer
+from trace_cli.verdicts.tracer import Tracer
 
 _LABELS_SHOWN = 10
 _POINTS_SHOWN = 1500

@@ -11,8 +11,8 @@ from trace_cli.errors import TraceError
 from trace_cli.evaluation.measures import measure
 from trace_cli.evaluation.outcomes import Outcomes, judge_clips
 from trace_cli.features.extraction import Extractor
-from trace_cli.tracing.model import Model
-from trace_cli.tracing.tracer import Tracer
+from trace_cli.model.folder import Model
+from trace_cli.verdicts.tracer import Tracer
 
 EVALUATION_SCHEMA = 1
 

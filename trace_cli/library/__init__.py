@@ -1,1 +1,1 @@
-"""The store of enrolled clips and calibrations."""
+"""What users teach a model: the store, enrolment and calibration."""

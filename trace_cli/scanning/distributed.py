@@ -8,11 +8,11 @@ from typing import Any
 
 from trace_cli.distributing import Pool
 from trace_cli.errors import TraceError
+from trace_cli.library.opening import Tracing
+from trace_cli.model.folder import Model
 from trace_cli.scanning.events import Advance, Done
 from trace_cli.scanning.jobs import Job
 from trace_cli.scanning.scanner import Scanner
-from trace_cli.tracing.model import Model
-from trace_cli.tracing.opening import Tracing
 from trace_cli.verdict import Provenance, Verdict, from_json, to_json
 
 # A task is what a dead worker loses, and what waits for its slowest file.

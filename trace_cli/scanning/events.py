@@ -7,7 +7,7 @@ from trace_cli.scanning.jobs import Job
 from trace_cli.verdict import Chunk, Provenance, Verdict
 
 if TYPE_CHECKING:
-    from trace_cli.tracing.opening import Tracing
+    from trace_cli.library.opening import Tracing
 
 BEHIND_SECONDS = 4.0  # a chunk that waits longer than this is late
 

@@ -8,16 +8,16 @@ from itertools import groupby
 from typing import Any
 
 from trace_cli.audio.info import AudioInfo
-from trace_cli.scanning.concluding import conclude
+from trace_cli.library.opening import Tracing
+from trace_cli.model.observed import Observed
+from trace_cli.scanning.batching import Observer
 from trace_cli.scanning.decoder import Ending, Piece
 from trace_cli.scanning.events import BEHIND_SECONDS, Advance, Done
 from trace_cli.scanning.feeding import Feed
 from trace_cli.scanning.jobs import Job
-from trace_cli.scanning.observing import Observer
-from trace_cli.scanning.timeline import Timeline, is_broken
-from trace_cli.tracing.observed import Observed
-from trace_cli.tracing.opening import Tracing
 from trace_cli.verdict import Audio, Chunk, Finding, Origin, Provenance, Span, Verdict
+from trace_cli.verdicts.concluding import conclude
+from trace_cli.verdicts.timeline import Timeline, is_broken
 from trace_cli.version import __version__
 
 

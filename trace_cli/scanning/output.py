@@ -19,7 +19,7 @@ from trace_cli.scanning.run_record import RunRecord, utc_now
 from trace_cli.verdict import Provenance, Record, Verdict, to_json
 
 if TYPE_CHECKING:
-    from trace_cli.tracing.opening import Tracing
+    from trace_cli.library.opening import Tracing
 
 
 class Output:

@@ -20,9 +20,9 @@ from trace_cli.scanning.output import Output
 from trace_cli.verdict import Chunk, Record, Verdict
 
 if TYPE_CHECKING:
+    from trace_cli.library.opening import Tracing
     from trace_cli.scanning.distributed import Cluster
     from trace_cli.scanning.judging import Judge
-    from trace_cli.tracing.opening import Tracing
 
 
 class Scanner:
@@ -167,7 +167,7 @@ def scan(
 def _open_tracing(
     model: Path, library: Path | None, scorer: str | None, device: str, precision: str
 ) -> "Tracing":
-    from trace_cli.tracing.opening import open_tracing
+    from trace_cli.library.opening import open_tracing
 
     return open_tracing(model, library, scorer, device, precision)
 

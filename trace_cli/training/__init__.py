@@ -1,1 +1,1 @@
-"""Recipes and the fits that they describe."""
+"""What all methods' fits share: recipes, the run and the loop."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from trace_cli.corpora.clip import Clip
 from trace_cli.errors import UsageError
 from trace_cli.features.extraction import Extractor, Features
-from trace_cli.networks.interface import ENROLLED_CONDITIONS
+from trace_cli.model.interface import ENROLLED_CONDITIONS
 from trace_cli.training.job import Progress, Warn, extract_requests
 from trace_cli.training.recipes import Recipe
 

@@ -15,11 +15,11 @@ from sklearn.linear_model import LogisticRegression
 
 from trace_cli.corpora.clip import Clip
 from trace_cli.features.extraction import Features
-from trace_cli.networks.interface import Network
-from trace_cli.tracing.devset import DevSet
-from trace_cli.tracing.model import Calibration, ModelSettings, calibrated
-from trace_cli.tracing.observed import Observed, observe
-from trace_cli.tracing.packing import packed
+from trace_cli.model.devset import DevSet
+from trace_cli.model.folder import Calibration, ModelSettings, calibrated
+from trace_cli.model.interface import Network
+from trace_cli.model.observed import Observed, observe
+from trace_cli.model.packing import packed
 
 _BATCH = 128
 

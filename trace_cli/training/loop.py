@@ -14,7 +14,7 @@ from torch import Tensor
 
 from trace_cli.errors import TraceError
 from trace_cli.features.hardware import native_precisions
-from trace_cli.networks.interface import Network
+from trace_cli.model.interface import Network
 from trace_cli.training.checkpoints import History, load_checkpoint, save_checkpoint
 from trace_cli.training.finishing import observe_all
 from trace_cli.training.job import Job

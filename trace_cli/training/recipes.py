@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import yaml
@@ -11,15 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from trace_cli.bundled import bundled_folder
 from trace_cli.errors import UsageError
-from trace_cli.tracing.scorers import SCORERS
-
-# Each method's subclass of Recipe. The module named here also has `fit(job)`, which writes `job.out`.
-METHODS = {
-    "factored": "trace_cli.training.factored:FactoredRecipe",
-    "gated-fusion": "trace_cli.training.gated_fusion:GatedFusionRecipe",
-    "prototypes": "trace_cli.training.prototypes:PrototypesRecipe",
-    "neighbours": "trace_cli.training.neighbours:NeighboursRecipe",
-}
+from trace_cli.model.methods import METHODS, fit_module
+from trace_cli.verdicts.scorers import SCORERS
 
 
 class Recipe(BaseModel):
@@ -54,7 +46,7 @@ def load_recipe(recipe: str | Path, changes: Sequence[str] = ()) -> Recipe:
     method = values.get("method")
     if not isinstance(method, str) or method not in METHODS:
         raise UsageError(f"Recipe {recipe}: `method` must be one of {', '.join(METHODS)}.")
-    kind: type[Recipe] = resolve_name(METHODS[method])
+    kind: type[Recipe] = fit_module(method).RECIPE
     try:
         return kind.model_validate(values)
     except ValidationError as error:

@@ -8,15 +8,15 @@ from typing import Any
 from trace_cli.corpora.clip import Clip
 from trace_cli.corpora.splitting import some
 from trace_cli.errors import TraceError
-from trace_cli.networks.matching import CosineMatching
-from trace_cli.tracing.devset import DevSet
-from trace_cli.tracing.model import ModelSettings, Source
+from trace_cli.model.cosine import CosineMatching
+from trace_cli.model.devset import DevSet
+from trace_cli.model.folder import ModelSettings, Source
 from trace_cli.training.caching import usual_conditions
 from trace_cli.training.finishing import observe_all, write_model
 from trace_cli.training.job import Job
-from trace_cli.training.matching import fit_matching
 from trace_cli.training.pool import Pool
 from trace_cli.training.recipes import Recipe
+from trace_cli.training.trial_enrolments import fit_matching
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import json
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import yaml
@@ -16,10 +15,11 @@ from trace_cli.corpora.clip import Clip
 from trace_cli.corpora.splitting import find_leaks
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.features.extraction import Extractor
-from trace_cli.tracing.model import Model
-from trace_cli.tracing.thresholds import Targets
+from trace_cli.model.folder import Model
+from trace_cli.model.methods import fit_module
 from trace_cli.training.job import Job, Progress, Warn
-from trace_cli.training.recipes import METHODS, Recipe
+from trace_cli.training.recipes import Recipe
+from trace_cli.verdicts.thresholds import Targets
 
 RUN_FORMAT = 1
 UNFINISHED = "unfinished"
@@ -57,7 +57,7 @@ def train_model(
     staged, device = work / "model", extractor.branches.device
     shutil.rmtree(staged, ignore_errors=True)
     job = Job(recipe, [clip for clip, _ in used], extractor, staged, work, device, release, progress, warn)
-    import_module(METHODS[recipe.method].partition(":")[0]).fit(job)
+    fit_module(recipe.method).fit(job)
     _warn_of_few_people(Model(staged, "cpu"), warn)
     (staged / "recipe.yaml").write_text(yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False))
     (staged / _RUN).write_text(run)

@@ -1,0 +1,185 @@
+"""Teach the library a source from a few clips."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from trace_cli.errors import TraceError, UsageError
+from trace_cli.library import agreement
+from trace_cli.library.contents import Reference, StoredClip
+from trace_cli.library.excerpts import Excerpt, LeftOut, list_files, map_excerpts
+from trace_cli.library.opening import as_model, calibrated_tracer
+from trace_cli.library.profiles import profile_clip
+from trace_cli.library.references import Progress, References
+from trace_cli.library.store import Library
+from trace_cli.library.vectors import packed
+from trace_cli.model.folder import Model
+from trace_cli.model.observed import Observed
+from trace_cli.verdict import Finding
+from trace_cli.verdicts.tracer import SHORTEST_SECONDS
+
+MOST_FILES = 2000
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    """What `enroll` did. `agreement` gives each new clip the share of other systems' clips that fit worse."""
+
+    name: str
+    human: bool
+    clips: int  # that the source now has
+    added: list[Path]
+    repeated: list[Path]
+    left_out: list[LeftOut]
+    agreement: dict[Path, float]
+    outliers: list[Path]
+    warnings: list[str]
+    library: Path
+
+
+@dataclass(frozen=True)
+class _Clip:
+    excerpt: Excerpt
+    profile: np.ndarray
+    observed: Observed
+
+
+def enroll(
+    paths: Iterable[Path | str],
+    name: str | None = None,
+    *,
+    architecture: str | None = None,
+    dataset: str | None = None,
+    human: bool = False,
+    force: bool = False,
+    model: str | Path | Model = "default",
+    library: Path | None = None,
+    progress: Progress | None = None,
+) -> Enrolment:
+    """Add files, folders or patterns to the source `name`, by default that of their folder."""
+    given = list(paths)
+    files = list_files(given, MOST_FILES)
+    reference = Reference(_folder_name(given, files) if name is None else name, human, architecture, dataset)
+    reference.check()
+    model, name = as_model(model), reference.name
+    if human and any(source.name == name for source in model.settings.sources):
+        raise UsageError(f"{name} is a synthetic source of this model. Give people another --name.")
+    references = References(Library.at(library), model, progress)
+    clips, repeated, left_out = _read(model, files, progress)
+    new = [clip for clip in clips if clip.excerpt.sha256 not in references.owners]
+    ranks, warnings = np.zeros(0), []
+    if new:
+        observed = Observed.join([clip.observed for clip in new])
+        tracer = calibrated_tracer(references)
+        warnings = _resemblances(reference, tracer.judge(tracer.weigh(observed)))
+        if not human:  # people differ from one another, and a reference may hold many
+            ranks = _agreement(references, name, observed, np.stack([clip.profile for clip in new]), force)
+    with references.library.writing() as store:
+        store.add_source(reference)
+        added = [
+            clip.excerpt.path
+            for clip in clips
+            if store.add_clip(
+                _stored(clip.excerpt, name),
+                [packed(window) for window in clip.excerpt.windows],
+                {model.sha256: packed(clip.profile)},
+            )
+        ]
+        count = len(store.contents().clips_of[name])
+    repeated += [clip.excerpt.path for clip in clips if clip.excerpt.path not in added]
+    fits = {clip.excerpt.path: float(rank) for clip, rank in zip(new, ranks, strict=False)}
+    outliers = [path for path, rank in fits.items() if rank < agreement.lowest_rank(count - 1)]
+    if 2 * len(outliers) >= count:
+        warnings.append(
+            "The clips do not agree, and may come from several systems. `tracecli cluster` sorts them."
+        )
+        outliers = []
+    folder = references.library.file.parent
+    return Enrolment(name, human, count, added, repeated, left_out, fits, outliers, warnings, folder)
+
+
+def _folder_name(given: Sequence[Path | str], files: Sequence[Path]) -> str:
+    whole = len(given) == 1 and Path(given[0]).is_dir()
+    folders = [Path(given[0])] if whole else [file.parent for file in files]
+    names = {Path(os.path.normpath(folder.absolute())).name for folder in folders}
+    if len(names) > 1 or "" in names:
+        raise UsageError("The clips are not in one folder that could name them. Give --name.")
+    return names.pop()
+
+
+def _read(
+    model: Model, files: Sequence[Path], progress: Progress | None
+) -> tuple[list[_Clip], list[Path], list[LeftOut]]:
+    def embed(excerpt: Excerpt) -> _Clip | LeftOut:
+        if excerpt.seconds < SHORTEST_SECONDS:
+            return LeftOut(excerpt.path, f"It holds under {SHORTEST_SECONDS:g} s of speech.")
+        clip = _Clip(excerpt, *profile_clip(model, excerpt.sha256, excerpt.windows))
+        return (
+            clip if clip.observed.evidence.speech[0] >= 0 else LeftOut(excerpt.path, "It is music or noise.")
+        )
+
+    clips: dict[str, _Clip] = {}
+    repeated, left_out = [], []
+    for result in map_excerpts(model, files, lambda excerpts: list(map(embed, excerpts)), progress):
+        if isinstance(result, LeftOut):
+            left_out.append(result)
+        elif clips.setdefault(result.excerpt.sha256, result) is not result:
+            repeated.append(result.excerpt.path)
+    if not clips:
+        causes = "\n".join(f"{entry.path}: {entry.message}" for entry in left_out[:5])
+        raise TraceError(f"Nothing was enrolled: no file holds usable speech.\n{causes}")
+    return list(clips.values()), repeated, left_out
+
+
+def _agreement(
+    references: References, name: str, new: Observed, profiles: np.ndarray, force: bool
+) -> np.ndarray:
+    """Each new clip's rank against the rest of its source, after checking that they are of that source."""
+    model, enrolled = references.model, references.enrolled
+    total, count, fit = profiles.sum(0), len(profiles), np.ones(1)
+    if name in (names := [source.name for source in enrolled.sources]):
+        prototype, before = enrolled.prototypes[names.index(name)], enrolled.sources[names.index(name)].clips
+        fit = agreement.rank_against(model, new, name, prototype, before)
+        total, count = total + before * prototype, count + before
+    elif any(source.name == name for source in model.settings.sources):
+        fit = agreement.rank_against_bundled(model, new, name)
+    if np.median(fit) < agreement.lowest_rank(count - len(profiles)) and not force:
+        raise TraceError(
+            f"These clips fit {name} no better than other systems do, so nothing was enrolled. "
+            "Give them their own --name, or add them with --force."
+        )
+    return (
+        agreement.rank_among_themselves(model, new, name, profiles, total, count)
+        if count > 1
+        else np.zeros(0)
+    )
+
+
+def _resemblances(reference: Reference, findings: Sequence[Finding]) -> list[str]:
+    """What most of the clips were taken for before they were enrolled."""
+    warnings, total = [], len(findings)
+
+    def warn(count: int, text: str) -> None:
+        if 2 * count >= total:
+            warnings.append(f"{count} of {total} new clips {text}")
+
+    for source, count in Counter(
+        f.source for f in findings if f.source not in (None, reference.name)
+    ).items():
+        warn(count, f"match {source}, which is already known. Scans may name either.")
+    if reference.human:
+        synthetic = sum(finding.contains_synthetic and finding.synthetic is not None for finding in findings)
+        warn(synthetic, "sound synthetic. As a human reference they could clear synthetic speech.")
+    else:
+        people = sum(finding.verdict == "human" for finding in findings)
+        warn(people, "sound human. If they are, scans may now call that person synthetic: remove the source.")
+    return warnings
+
+
+def _stored(excerpt: Excerpt, source: str) -> StoredClip:
+    file = os.fsencode(excerpt.path.name).decode(errors="backslashreplace")
+    return StoredClip(excerpt.sha256, source, file, excerpt.seconds)

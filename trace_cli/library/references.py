@@ -1,0 +1,115 @@
+"""A library as one model sees it: a prototype for each enrolled source."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from trace_cli.library.contents import Contents, digest_of
+from trace_cli.library.database import LibraryError
+from trace_cli.library.store import Library, Store
+from trace_cli.library.vectors import packed, unpacked
+from trace_cli.model.folder import Model, Source
+from trace_cli.model.interface import ENROLLED_CONDITIONS
+from trace_cli.verdicts.tracer import Enrolled
+
+Progress = Callable[[int, int], None]  # clips done, and clips in all
+
+
+class References:
+    """Clips new to the model are embedded from their stored speech: once, if the library is writable."""
+
+    def __init__(self, library: Library, model: Model, progress: Progress | None = None) -> None:
+        self.library, self.model = library, model
+        self._held: dict[str, bytes] = {}
+        self._embed_missing(progress)
+        self._fresh: list[tuple[str, str, bytes]] = []
+        with library.reading() as store:
+            self.contents: Contents = store.contents()
+            usable = store.profiled(model.sha256) | self._held.keys()
+            self.owners = {
+                clip.sha256: clip.source for clip in self.contents.clips.values() if clip.sha256 in usable
+            }
+            self.enrolled = self._enrolled(store)
+        if self._fresh:
+            library.cache(self._save_prototypes)
+
+    def profile(self, sha256: str) -> np.ndarray:
+        """Remembered, so that a run's record can still be written if the clip is removed meanwhile."""
+        if sha256 not in self._held:
+            with self.library.reading() as store:
+                self._held[sha256] = packed(self._profile(store, sha256))
+        return unpacked(self._held[sha256])
+
+    def _profile(self, store: Store, sha256: str) -> np.ndarray:
+        stored = self._held.get(sha256) or store.profiles(sha256).get(self.model.sha256)
+        if stored is None:
+            raise LibraryError(
+                f"A clip was removed from {self.library.file} while in use. Run the command again."
+            )
+        return unpacked(stored)
+
+    def _embed_missing(self, progress: Progress | None) -> None:
+        with self.library.reading() as store:
+            missing = store.unprofiled(self.model.sha256)
+        for done, sha256 in enumerate(missing, 1):
+            from trace_cli.library.profiles import profile_clip  # brings SciPy, which a scan can do without
+
+            with self.library.reading() as store:
+                windows = [unpacked(samples) for samples in store.windows(sha256)]
+            if windows:
+                self._keep(sha256, packed(profile_clip(self.model, sha256, windows)[0]))
+            if progress:
+                progress(done, len(missing))
+
+    def _keep(self, sha256: str, vector: bytes) -> None:
+        if not self.library.cache(lambda store: store.put_profile(sha256, self.model.sha256, vector)):
+            self._held[sha256] = vector
+
+    def _enrolled(self, store: Store) -> Enrolled:
+        sources, human, prototypes = [], [], []
+        bundled = {source.name: source for source in self.model.settings.sources}
+        for name, reference in self.contents.sources.items():
+            if clips := [clip.sha256 for clip in self.contents.clips_of[name] if clip.sha256 in self.owners]:
+                twin = bundled.get(name, reference)  # more clips of a bundled source keep its labels
+                labels = reference.architecture or twin.architecture, reference.dataset or twin.dataset
+                sources.append(Source(name, *labels, len(clips)))
+                human.append(reference.human)
+                prototypes.append(self._prototype(store, name, clips))
+        return Enrolled(sources, np.array(human), np.stack(prototypes)) if sources else Enrolled.none()
+
+    def _prototype(self, store: Store, name: str, clips: list[str]) -> np.ndarray:
+        digest = digest_of(clips)
+        if (stored := store.prototype(name, self.model.sha256, digest)) is None:
+            width = self.model.dev.observed.identities.shape[1]
+            total = np.zeros(self.model.profiles(np.ones((1, len(ENROLLED_CONDITIONS), width))).shape[1])
+            for sha256 in clips:
+                profile = self._profile(store, sha256)
+                if profile.shape != total.shape:
+                    raise LibraryError(
+                        f"The source {name} is damaged. Remove it with `tracecli sources remove`."
+                    )
+                total += profile
+            stored = packed(total / len(clips))
+            self._fresh.append((name, digest, stored))
+        return unpacked(stored)
+
+    def _save_prototypes(self, store: Store) -> None:
+        # A clip that was erased meanwhile must not come back inside a mean.
+        if store.contents().clips.keys() >= self.owners.keys():
+            for name, digest, vector in self._fresh:
+                store.put_prototype(name, self.model.sha256, digest, vector)
+        self._fresh.clear()
+
+
+def leaving_out(enrolled: Enrolled, name: str, profile: np.ndarray) -> Enrolled:
+    """Without one clip of a source, and without the source if that was its only clip."""
+    sources, row = list(enrolled.sources), [source.name for source in enrolled.sources].index(name)
+    count = sources[row].clips
+    if count == 1:
+        del sources[row]
+        return Enrolled(sources, np.delete(enrolled.human, row), np.delete(enrolled.prototypes, row, axis=0))
+    sources[row] = replace(sources[row], clips=count - 1)
+    prototypes = enrolled.prototypes.copy()
+    prototypes[row] = (count * prototypes[row] - profile) / (count - 1)
+    return Enrolled(sources, enrolled.human, prototypes)

@@ -1,0 +1,1 @@
+"""Whether recordings share a system: `compare` and `cluster`."""

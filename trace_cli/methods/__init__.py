@@ -1,0 +1,1 @@
+"""One folder for each method: its network, its recipe and its fit."""

@@ -1,0 +1,1 @@
+"""Dual-branch gated fusion (Khan et al.)."""

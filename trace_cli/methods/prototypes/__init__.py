@@ -1,0 +1,1 @@
+"""Structured prototypes (Rubio et al.), and their ArcFace baseline."""

@@ -1,0 +1,1 @@
+"""The interface that methods meet, the model folder, and its dev data."""

@@ -1,0 +1,157 @@
+"""A model folder, loaded: its settings, branches, network and dev data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import yaml
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+from torch import Tensor
+
+from trace_cli.bundled import model_folder, model_sha256, replaced_models
+from trace_cli.errors import TraceError
+from trace_cli.features.branches import BranchSet
+from trace_cli.features.hardware import choose_precision
+from trace_cli.model.devset import DevSet
+from trace_cli.model.methods import build_network
+from trace_cli.model.observed import Observed, observe
+from trace_cli.model.packing import unpacked
+
+MODEL_FORMAT = 2  # 1 has no packed matrices
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    architecture: str | None = None
+    dataset: str | None = None
+    clips: int = 0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Maps a network's synthetic score to a natural log LR, no further from 0 than dev can support."""
+
+    scale: float = 1.0
+    offset: float = 0.0
+    bound: float = 7.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    """The contents of `model.yaml`."""
+
+    name: str
+    branches: Mapping[str, Mapping[str, Any]]
+    network: Mapping[str, Any]
+    sources: list[Source]  # in the order of the logits
+    factors: dict[str, list[str]] = field(default_factory=dict)  # each factor's labels, in order
+    scorer: str = "maxlogit"
+    temperature: float = 1.0
+    least_ratio: float = 1.0  # the likelihood ratio under which speech is never called synthetic
+    calibration: Calibration | None = None  # None from a fit that had no human speech
+    recipe: Mapping[str, Any] = field(default_factory=dict)
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(
+            {"format": MODEL_FORMAT, **asdict(self)}, sort_keys=False, default_flow_style=None
+        )
+
+    @staticmethod
+    def from_yaml(text: bytes) -> "ModelSettings":
+        stored = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        if stored.pop("format") > MODEL_FORMAT:
+            raise TraceError("This model was written by a newer tracecli. Upgrade to use it.")
+        stored["sources"] = [Source(**source) for source in stored["sources"]]
+        stored["calibration"] = stored["calibration"] and Calibration(**stored["calibration"])
+        return ModelSettings(**stored)
+
+
+class Model:
+    def __init__(self, folder: Path, device: str = "auto", precision: str = "auto") -> None:
+        self.folder = folder
+        try:
+            self.settings = ModelSettings.from_yaml((folder / "model.yaml").read_bytes())
+            self.network = build_network(self.settings.network)
+            arrays = unpacked(load_file(folder / "weights.safetensors"))
+            self.network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+        except (
+            yaml.YAMLError,
+            SafetensorError,
+            AttributeError,
+            KeyError,
+            TypeError,
+            ValueError,
+            RuntimeError,
+        ) as error:
+            raise TraceError(
+                f"The model in {folder} is damaged ({error}). Copy or train it again."
+            ) from error
+        self.branches = BranchSet(self.settings.branches, device, precision)
+        self.device = self.branches.device
+        self.precision = choose_precision(self.device, precision)
+        self.network.to(self.device).eval()
+        self._placed: tuple[np.ndarray, Tensor] | None = None
+
+    @staticmethod
+    def load(model: str | Path = "default", device: str = "auto", precision: str = "auto") -> "Model":
+        return Model(model_folder(model), device, precision)
+
+    @cached_property
+    def sha256(self) -> str:
+        return model_sha256(self.folder)
+
+    @property
+    def releases(self) -> list[str]:
+        return [self.sha256, *replaced_models(self.folder)]
+
+    @cached_property
+    def dev(self) -> DevSet:
+        try:
+            return DevSet.from_bytes((self.folder / "dev.safetensors").read_bytes())
+        except (SafetensorError, KeyError, ValueError) as error:
+            raise TraceError(f"The dev data in {self.folder} is damaged. Copy or train it again.") from error
+
+    @property
+    def assumes_synthetic(self) -> bool:
+        return self.settings.calibration is None
+
+    def observe(self, windows: Sequence[np.ndarray]) -> Observed:
+        return self.observe_features(self.branches(windows))
+
+    def observe_features(self, features: Mapping[str, Tensor]) -> Observed:
+        observed = observe(self.network, {name: values.to(self.device) for name, values in features.items()})
+        return calibrated(observed, self.settings.calibration)
+
+    @torch.no_grad()
+    def profiles(self, identities: np.ndarray) -> np.ndarray:
+        return self.network.profile(self._tensor(identities)).cpu().numpy()
+
+    @torch.no_grad()
+    def match(
+        self, identities: np.ndarray, quality: np.ndarray, prototypes: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        # A scan passes the same prototypes for every file: they go to the device once, as one tensor.
+        placed = self._placed
+        if placed is None or placed[0] is not prototypes:
+            placed = self._placed = prototypes, self._tensor(prototypes)
+        logits = self.network.match(
+            self._tensor(identities), self._tensor(quality), placed[1], self._tensor(counts)
+        )
+        return logits.cpu().double().numpy()
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        writable = np.require(values, np.float32, "W")
+        return torch.as_tensor(writable, device=self.device)
+
+
+def calibrated(observed: Observed, calibration: Calibration | None) -> Observed:
+    """The same, with the network's synthetic score turned into a log LR."""
+    raw = observed.evidence.synthetic
+    ratio = np.full_like(raw, np.nan) if calibration is None else calibration.scale * raw + calibration.offset
+    return replace(observed, evidence=replace(observed.evidence, synthetic=ratio))

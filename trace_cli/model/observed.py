@@ -1,0 +1,61 @@
+"""What a network makes of speech windows, before any library or threshold comes in."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trace_cli.features.quality import SECONDS
+from trace_cli.model.evidence import Evidence
+from trace_cli.model.interface import Network
+
+
+@dataclass(frozen=True)
+class Observed:
+    evidence: Evidence  # for the bundled sources only
+    identities: np.ndarray  # float32 [N, I], unit rows
+
+    def __len__(self) -> int:
+        return len(self.identities)
+
+    def __getitem__(self, rows: slice | np.ndarray | list[int]) -> "Observed":
+        return Observed(self.evidence[rows], self.identities[rows])
+
+    @staticmethod
+    def join(parts: Sequence["Observed"]) -> "Observed":
+        evidence = Evidence.join([part.evidence for part in parts])
+        return Observed(evidence, np.concatenate([part.identities for part in parts]))
+
+    def pooled(self, starts: Sequence[int] | np.ndarray = (0,)) -> "Observed":
+        """One row for each run of rows that begins at `starts`."""
+        sums = np.add.reduceat(self.identities * self.evidence.seconds[:, None].astype(np.float32), starts)
+        return Observed(self.evidence.pooled(starts), sums / np.linalg.norm(sums, axis=1, keepdims=True))
+
+
+@torch.no_grad()
+def observe(network: Network, features: Mapping[str, Tensor]) -> Observed:
+    """The one path from features to scores, for fitting, evaluating, enrolling and scanning."""
+    return observe_embeddings(network, network.embed(features), features["quality"])
+
+
+@torch.no_grad()
+def observe_embeddings(network: Network, embeddings: Tensor, measures: Tensor) -> Observed:
+    reading = network.read(embeddings)
+    quality = _array(measures)
+    count = len(quality)
+    evidence = Evidence(
+        seconds=quality[:, SECONDS],
+        quality=quality,
+        logits=_array(reading.logits),
+        synthetic=np.full(count, np.nan) if reading.synthetic is None else _array(reading.synthetic),
+        speech=np.full(count, np.inf) if reading.speech is None else _array(reading.speech),
+        factors={name: _array(scores) for name, scores in reading.factors.items()},
+        gate={name: _array(weights) for name, weights in reading.gate.items()},
+    )
+    return Observed(evidence, network.identity(embeddings).float().cpu().numpy())
+
+
+def _array(values: Tensor) -> np.ndarray:
+    return values.cpu().double().numpy()

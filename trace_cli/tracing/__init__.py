@@ -1,1 +1,0 @@
-"""A loaded model with its library: scorers, thresholds and enrolment."""
