@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up_systems import EXAMPLES, write_system
+from safetensors.numpy import load_file, save_file
 
 from trace_cli.bundled import model_folder, model_sha256
 from trace_cli.model.packing import packed, unpacked
@@ -52,6 +53,30 @@ def test_a_model_of_a_later_format_is_refused(tracecli, tmp_path):
     settings.write_text(settings.read_text().replace("format: 1", "format: 99"))
     run = tracecli("scan", EXAMPLES / "flite.flac", "--model", settings.parent)
     assert run.status == 1 and "Upgrade" in run.err
+
+
+@pytest.mark.parametrize(
+    ("file", "prefix", "value"),
+    [
+        ("weights", "", 0),
+        ("weights", "crowd", 0),
+        ("weights", "synthetic_gate.direct.bias", np.nan),
+        ("weights", "experts", np.inf),
+        ("dev", "logits", np.nan),
+        ("dev", "logits", 0),
+        ("dev", "synthetic", np.nan),
+        ("dev", "identities:steps", 0),
+    ],
+)
+def test_a_model_with_damaged_numbers_is_refused_by_name(tracecli, tmp_path, file, prefix, value):
+    path = shutil.copytree(FORMAT_2, tmp_path / "model") / f"{file}.safetensors"
+    arrays = {name: array.copy() for name, array in load_file(path).items()}
+    for name, array in arrays.items():
+        if name.startswith(prefix) and array.dtype.kind == "f":
+            array[...] = value
+    save_file(arrays, path)
+    run = tracecli("scan", EXAMPLES / "flite.flac", "--model", path.parent)
+    assert (run.status, run.out) == (1, "") and "damaged" in run.err and path.name in run.err
 
 
 def test_a_corpus_with_every_source_in_train_gives_a_model(tracecli, tmp_path):

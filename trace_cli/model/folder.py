@@ -78,7 +78,9 @@ class Model:
         try:
             self.settings = ModelSettings.from_yaml((folder / "model.yaml").read_bytes())
             self.network = build_network(self.settings.network)
-            arrays = unpacked(load_file(folder / "weights.safetensors"))
+            with np.errstate(all="ignore"):
+                arrays = unpacked(load_file(folder / "weights.safetensors"))
+            _check_weights(arrays)
             self.network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
         except (
             yaml.YAMLError,
@@ -112,10 +114,14 @@ class Model:
 
     @cached_property
     def dev(self) -> DevSet:
+        path = self.folder / "dev.safetensors"
         try:
-            return DevSet.from_bytes((self.folder / "dev.safetensors").read_bytes())
-        except (SafetensorError, KeyError, ValueError) as error:
-            raise TraceError(f"The dev data in {self.folder} is damaged. Copy or train it again.") from error
+            with np.errstate(all="ignore"):
+                dev = DevSet.from_bytes(path.read_bytes())
+            _check_dev(dev, self.settings)
+        except (SafetensorError, IndexError, KeyError, ValueError) as error:
+            raise TraceError(f"{path} is damaged ({error}). Copy or train the model again.") from error
+        return dev
 
     @property
     def assumes_synthetic(self) -> bool:
@@ -148,6 +154,27 @@ class Model:
     def _tensor(self, values: np.ndarray) -> Tensor:
         writable = np.require(values, np.float32, "W")
         return torch.as_tensor(writable, device=self.device)
+
+
+def _check_weights(arrays: Mapping[str, np.ndarray]) -> None:
+    """A fit may leave a bias or a single row at zero, but never a whole matrix."""
+    for name, array in arrays.items():
+        if not np.isfinite(array).all():
+            raise ValueError(f"{name} in weights.safetensors is not finite")
+        if array.size and sum(side > 1 for side in array.shape) > 1 and not array.any():
+            raise ValueError(f"{name} in weights.safetensors is all zeros")
+
+
+def _check_dev(dev: DevSet, settings: ModelSettings) -> None:
+    """Scores may be infinite, and the synthetic one is NaN from a model that has no calibration."""
+    evidence = dev.observed.evidence
+    scores = [evidence.logits, evidence.speech, *evidence.factors.values()]
+    scores += [evidence.synthetic] if settings.calibration else []
+    measures = [evidence.seconds, evidence.quality, dev.observed.identities]
+    if any(np.isnan(each).any() for each in scores) or not all(np.isfinite(each).all() for each in measures):
+        raise ValueError("it holds values that are not numbers")
+    if not (evidence.logits.any() and evidence.synthetic.any()):
+        raise ValueError("its scores are all zeros")
 
 
 def calibrated(observed: Observed, calibration: Calibration | None) -> Observed:

@@ -66,7 +66,9 @@ class Decoder:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env={**os.environ, "PYTHONPATH": search, **_WORKER_ENVIRONMENT},
-            process_group=0,  # Ctrl-C is for the scan to handle
+            # Ctrl-C is for the scan to handle. POSIX reads the first of these, and Windows the second.
+            process_group=0,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         assert self._process.stdin and self._process.stdout
         self._requests: IO[bytes] = self._process.stdin
