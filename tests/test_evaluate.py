@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import wave
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from mlaad_standin import build_mlaad
 
 from trace_cli.bundled import model_folder
 from trace_cli.corpora.reading import read_corpus
+from trace_cli.features.branches import BranchSet
+from trace_cli.features.extraction import Extractor
+from trace_cli.features.hardware import choose_device, choose_precision
 
 MODEL = "lite"
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -57,6 +61,59 @@ def test_the_figures_are_those_of_a_scan(tracecli, sample, tmp_path):
     assert "used to fit or calibrate" in run.err
     for name in ("confusion", "det-source", "det-synthetic", "scores-source", "scores-synthetic", "factors"):
         assert (tmp_path / "plots" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def read_scores(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC))
+
+
+def test_each_clip_s_scores_are_those_of_a_scan(tracecli, awkward, tmp_path):
+    manifest = write_manifest(tmp_path / "m.csv", [(path, "=1+1", "synthetic") for path in awkward.values()])
+    records = tracecli("scan", *awkward.values(), "--model", MODEL).records
+    verdicts = dict(zip(awkward, (record["verdict"] for record in records), strict=True))
+    assert (verdicts["late"], verdicts["call"], verdicts["music"]) == ("mixed", "mixed", "no_speech")
+
+    for _ in ("decoded", "cached"):
+        run = tracecli("evaluate", manifest, "--model", MODEL, "--json", "--scores", tmp_path / "s.csv")
+        assert run.status == 0, run.err
+        for row, record in zip(read_scores(tmp_path / "s.csv"), records, strict=True):
+            expected = {
+                **{key: record[key] for key in ("path", "verdict", "reason", "source", "score", "channel")},
+                "best_guess": record["candidates"][0]["source"] if record["candidates"] else None,
+                "log10_lr": record["synthetic"] and record["synthetic"]["log10_lr"],
+                **{name: factor["label"] for name, factor in record["factors"].items()},
+                "condition": "clean",
+                "true_source": "'=1+1",
+            }
+            assert {key: None if row[key] == "" else row[key] for key in expected} == pytest.approx(
+                expected, abs=1e-3
+            )
+
+
+def test_features_without_outlines_still_serve(tracecli, tmp_path, monkeypatch):
+    manifest = write_manifest(tmp_path / "m.csv", [(EXAMPLES / "flite.flac", "flite", "synthetic")])
+    options = ("--model", MODEL, "--json", "--cache", tmp_path / "cache", "--scores", tmp_path / "s.csv")
+    options += ("--condition", "clean", "--condition", "telephone")
+    assert tracecli("evaluate", manifest, *options).status == 0
+    first = read_scores(tmp_path / "s.csv")
+    assert [row["condition"] for row in first] == ["clean", "telephone"]
+
+    shutil.rmtree(next((tmp_path / "cache").glob("outline-*")))
+    monkeypatch.delattr(BranchSet, "compute")
+    assert Extractor({}, cache=tmp_path / "cache").extract([(EXAMPLES / "flite.flac", "telephone")])
+    assert not list((tmp_path / "cache").glob("outline-*")), "a fit has no need to decode"
+    # Naming the format that `auto` chose finds the same entries.
+    precision = choose_precision(choose_device())
+    assert tracecli("evaluate", manifest, *options, "--precision", precision).status == 0
+    assert read_scores(tmp_path / "s.csv") == first
+
+
+def test_scores_never_replace_another_file(tracecli, tmp_path):
+    manifest = write_manifest(tmp_path / "m.csv", [(EXAMPLES / "flite.flac", "flite", "synthetic")])
+    before = manifest.read_bytes()
+    run = tracecli("evaluate", manifest, "--model", MODEL, "--scores", manifest)
+    assert (run.status, manifest.read_bytes()) == (2, before)
 
 
 def test_tables_and_saved_rates(tracecli, sample, tmp_path):

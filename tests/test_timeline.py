@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trace_cli.audio.windows import Window
+from trace_cli.audio.info import AudioInfo
+from trace_cli.audio.windows import Place
 from trace_cli.model.folder import Model
-from trace_cli.verdicts.concluding import conclude
+from trace_cli.verdicts.concluding import judge_recording
 from trace_cli.verdicts.segmenting import best_path
 from trace_cli.verdicts.timeline import HELD_WINDOWS, Timeline
 from trace_cli.verdicts.tracer import Tracer
@@ -44,10 +45,10 @@ def evidence_of(tracer, ratios, sources=None, speech=5.0):
 def judged(tracer, *tracks, lost=0.0):
     timeline = Timeline(tracer)
     for track, evidence in enumerate(tracks):
-        timeline.add([Window(4 * i, 4 * i + 4, np.empty(0), track) for i in range(len(evidence))], evidence)
+        timeline.add([Place(4 * i, 4 * i + 4, track=track) for i in range(len(evidence))], evidence)
         assert len(timeline._tracks[track].rows) < HELD_WINDOWS
-    timeline.finish()
-    return conclude(timeline, lost), [(s.start, s.end, s.verdict) for s in timeline.segments]
+    info = AudioInfo(unread=math.isinf(lost), damaged=[(1e4, 1e4 + lost)] if 0 < lost < math.inf else [])
+    return judge_recording(timeline, info).finding, [(s.start, s.end, s.verdict) for s in timeline.segments]
 
 
 @given(st.lists(st.tuples(*[st.integers(-5, 5)] * 3), min_size=1, max_size=5), st.integers(0, 4))

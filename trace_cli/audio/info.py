@@ -1,6 +1,7 @@
 """What decoding learns about a recording, and how it fails."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from trace_cli.errors import TraceError
 from trace_cli.verdict import Reason
@@ -39,6 +40,13 @@ class AudioInfo:
     warnings: list[str] = field(default_factory=list)
     unread: bool = False  # a whole track, or the rest of the file, could not be read
     declared_seconds: float | None = None  # the header's claim, known early: for progress only
+
+    @staticmethod
+    def from_dict(stored: dict[str, Any]) -> "AudioInfo":
+        """The inverse of `asdict`, after a trip through JSON."""
+        tracks = [Track(**track) for track in stored["tracks"]]
+        damaged = [(start, end) for start, end in stored["damaged"]]
+        return AudioInfo(**{**stored, "tracks": tracks, "damaged": damaged})
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:

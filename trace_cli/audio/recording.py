@@ -62,9 +62,14 @@ def open_recording(path: Path | str) -> Iterator[BinaryIO]:
         raise AudioError("unreadable", f"{path}: {error.strerror}.") from error
 
 
-def read_windows(path: Path | str) -> list[Window]:
+def read_recording(path: Path | str) -> tuple[list[Window], AudioInfo]:
     with open_recording(path) as file:
-        return list(Recording(file).windows())
+        recording = Recording(file)
+        return list(recording.windows()), recording.info
+
+
+def read_windows(path: Path | str) -> list[Window]:
+    return read_recording(path)[0]
 
 
 def read_samples(path: Path | str, start: float = 0.0, end: float | None = None) -> Samples:

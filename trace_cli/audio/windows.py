@@ -4,7 +4,7 @@ A window opens where sound rises above the background and keeps everything, paus
 seconds. Each decision reads a fixed span around the cursor, so chunking cannot change the result.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -35,18 +35,28 @@ _FAINTEST = 1e-4  # peak: three steps of 16-bit audio
 
 
 @dataclass(frozen=True)
-class Window:
-    """Up to four seconds of speech, DC-free and at one level. Times are on the recording's timeline.
+class Place:
+    """Where a window lies, in seconds on the recording's timeline."""
+
+    start: float
+    end: float
+    track: int = field(default=0, kw_only=True)
+
+    @property
+    def place(self) -> "Place":
+        return Place(self.start, self.end, track=self.track)
+
+
+@dataclass(frozen=True)
+class Window(Place):
+    """Up to four seconds of speech, DC-free and at one level.
 
     Windows of one track never overlap in `start` and `end`, but the `samples` of a scrap that ends a long
     utterance reach back before `start`, so that there is enough to judge. `until` is `end` plus the pause
     that was waited through in case the speech went on.
     """
 
-    start: float
-    end: float
     samples: Samples
-    track: int = 0
     until: float = 0.0
 
 

@@ -14,6 +14,7 @@ from trace_cli.cli.options import DeviceOption, PrecisionOption
 from trace_cli.errors import UsageError
 from trace_cli.reporting.text import printable
 from trace_cli.version import __version__
+from trace_cli.writing import written_atomically
 
 
 class SplitChoice(StrEnum):
@@ -56,6 +57,10 @@ def evaluate(
             "--save-rates", file_okay=False, help="Write metrics.json to this model folder, for reports."
         ),
     ] = None,
+    scores: Annotated[
+        Path | None,
+        typer.Option("--scores", dir_okay=False, help="A CSV file for each clip's verdict and scores."),
+    ] = None,
     noise: NoiseOption = None,
     rooms: RoomsOption = None,
     skip_missing: SkipMissingOption = False,
@@ -69,7 +74,7 @@ def evaluate(
 
     \b
     Examples:
-      tracecli evaluate manifest.csv --model runs/mine --plots plots
+      tracecli evaluate manifest.csv --model runs/mine --plots plots --scores scores.csv
       tracecli evaluate manifest.csv --model runs/a --model runs/b --json
       tracecli evaluate MLAAD M-AILABS --model runs/mine --condition clean --condition telephone
     """
@@ -82,22 +87,27 @@ def evaluate(
     )
     if save_rates and len(models) > 1:
         raise UsageError("--save-rates writes the rates of one model. Give --model once.")
+    if scores:
+        _check_scores_path(scores)
     degrader = degrader_for(corpora, noise, rooms)
     for condition in conditions:
         degrader.steps(condition)
     clips = read_corpus(corpora, None if split == "all" else [split], warn if skip_missing else None)
-    for folder in filter(None, (plots, save_rates)):
+    for folder in filter(None, (plots, save_rates, scores and scores.parent)):
         folder.mkdir(parents=True, exist_ok=True)  # fail now, not after hours of extraction
 
     from tqdm import tqdm
 
     from trace_cli.evaluation.channels import ChannelRates
     from trace_cli.evaluation.protocol import EVALUATION_SCHEMA, evaluate_model
+    from trace_cli.evaluation.scores import score_rows
     from trace_cli.features.extraction import Extractor
+    from trace_cli.reporting.spreadsheet import as_csv
     from trace_cli.verdicts.tracer import Tracer
 
     tracers = [Tracer(load_model(model, device, precision), scorer=scorer) for model in models]
     results, rates = [], ChannelRates()
+    rows: list[dict[str, object]] = []
     for number, (model, tracer) in enumerate(zip(models, tracers, strict=True), 1):
         extractor = Extractor(tracer.model.settings.branches, device, precision, cache, degrader)
         for condition in conditions:
@@ -108,6 +118,9 @@ def evaluate(
                 warn(f"{title}: {warning}")
             results.append({"model": model, **result})
             rates.add(condition, outcomes)
+            if scores:
+                copy = {"model": model, "condition": condition}
+                rows += [{**copy, **row} for row in score_rows(clips, outcomes.findings)]
             if plots:
                 from trace_cli.evaluation.plots import plot_all
 
@@ -117,6 +130,9 @@ def evaluate(
                 plot_all(
                     plots.joinpath(*(re.sub(r"[^\w+-]", "-", n) for n in names)), outcomes, tracer, title
                 )
+    if scores:
+        with written_atomically(scores) as draft:
+            draft.write_bytes(as_csv(rows, marked=False).encode())
     if save_rates:
         rates.save(save_rates, results[0], split)
     if as_json:
@@ -124,6 +140,17 @@ def evaluate(
         print(json.dumps({**run, "split": split, "results": results}, indent=1, allow_nan=False))
     else:
         _print_tables(results, details)
+
+
+def _check_scores_path(path: Path) -> None:
+    """Earlier scores may be replaced, but a slip must not cost a manifest or a recording."""
+    header = b'"model","condition","path",'
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(header)) in (header, b""):
+                return
+    if path.exists():
+        raise UsageError(f"{path} exists, and is not a file of scores. Give --scores a new name.")
 
 
 def _print_tables(results: list[dict[str, Any]], details: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Literal
 
 Kind = Literal["synthetic", "human", "nonspeech"]
 Split = Literal["train", "dev", "eval", "extra"]
+FACTORS = ("architecture", "dataset")  # the labels that sources share, as fields of a `Clip`
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,22 @@
 """What a model makes of each labelled clip, beside the truth."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from trace_cli.corpora.clip import Clip
-from trace_cli.evaluation.scenarios import FACTORS, is_kin, scenario_of, seen_labels
+from trace_cli.audio.outline import Outline
+from trace_cli.corpora.clip import FACTORS, Clip
+from trace_cli.evaluation.scenarios import is_kin, scenario_of, seen_labels
 from trace_cli.features.extraction import Features
 from trace_cli.model.folder import Model
 from trace_cli.model.observed import Observed
 from trace_cli.verdict import Finding
+from trace_cli.verdicts.concluding import judge_recording
+from trace_cli.verdicts.timeline import Timeline
 from trace_cli.verdicts.tracer import Tracer
 
 _CLIPS_PER_BATCH = 128
@@ -31,6 +34,7 @@ class FactorOutcomes:
 class Outcomes:
     """Arrays [N] with a row for every clip. A label that is not known, or not given, is empty."""
 
+    findings: list[Finding]
     source: np.ndarray
     kind: np.ndarray
     group: np.ndarray
@@ -64,17 +68,27 @@ class Outcomes:
         return self.synthetic & ~self.known
 
 
-def judge_clips(tracer: Tracer, features: Features, clips: Sequence[Clip]) -> Outcomes:
+def judge_clips(
+    tracer: Tracer, features: Features, outlines: Sequence[Outline | None], clips: Sequence[Clip]
+) -> Outcomes:
     """`features` has a request for each clip. A clip with no window takes the worst score that it could."""
-    settings = tracer.model.settings
-    observed = _observe_clips(tracer.model, features)
+    findings, pooled = [], []
+    observations = _observe_clips(tracer.model, features)
+    for outline in outlines:
+        if outline is None:
+            findings.append(Finding(verdict="error"))
+            continue
+        timeline = Timeline(tracer)
+        if outline.places:
+            windows = next(observations)
+            timeline.add(outline.places, tracer.weigh(windows))
+            speech = windows.evidence.speech >= 0
+            pooled.append((windows[speech] if speech.any() else windows).pooled())
+        findings.append(judge_recording(timeline, outline.info).finding)
+    # What a finding does not hold comes from the clip's speech as a whole.
+    observed = Observed.join(pooled)
     evidence = tracer.weigh(observed)
     scored = np.isin(np.arange(len(clips)), features.owner)
-    judged = iter(tracer.judge(evidence))
-    findings = [
-        next(judged) if ok else Finding(verdict="no_speech" if features.failed[i] == "no speech" else "error")
-        for i, ok in enumerate(scored)
-    ]
 
     def column(items: Sequence[Any], name: str) -> np.ndarray:
         return np.array([getattr(item, name, None) or "" for item in items])
@@ -84,13 +98,24 @@ def judge_clips(tracer: Tracer, features: Features, clips: Sequence[Clip]) -> Ou
         full[scored] = values
         return full
 
-    def best(names: Sequence[str], scores: np.ndarray) -> np.ndarray:
-        return spread(np.array(names)[scores.argmax(1)], "")
+    def scores(reported: list[float | None], whole: np.ndarray, positive: np.ndarray) -> np.ndarray:
+        values = np.array(reported, float)
+        return np.where(np.isnan(values), spread(whole, np.where(positive, -np.inf, np.inf)), values)
+
+    def factor(name: str) -> FactorOutcomes:
+        truth, given = column(clips, name), [finding.factors.get(name) for finding in findings]
+        return FactorOutcomes(
+            truth=truth,
+            seen=np.isin(truth, list(seen_labels(tracer.sources, name))),
+            guess=column(given, "best_guess") if name in tracer.model.settings.factors else None,
+            label=column(given, "label"),
+        )
 
     names = [source.name for source in tracer.sources]
     source, kind = column(clips, "source"), column(clips, "kind")
     known = np.isin(source, names) & (kind == "synthetic")
     return Outcomes(
+        findings=findings,
         source=source,
         kind=kind,
         group=column(clips, "group"),
@@ -99,26 +124,20 @@ def judge_clips(tracer: Tracer, features: Features, clips: Sequence[Clip]) -> Ou
         known=known,
         kin=np.array([is_kin(clip, tracer.sources) for clip in clips]),
         scored=scored,
-        guess=np.where([bool(f.candidates) for f in findings], best(names, evidence.logits), ""),
-        score=spread(tracer.scores(evidence), np.where(known, -np.inf, np.inf)),
+        guess=np.array([f.candidates[0].source if f.candidates else "" for f in findings]),
+        score=scores([f.score for f in findings], tracer.scores(evidence), known),
         synthetic_score=None
         if tracer.model.assumes_synthetic
-        else spread(evidence.synthetic, np.where(kind == "synthetic", -np.inf, np.inf)),
+        else scores(
+            [f.synthetic.score if f.synthetic else None for f in findings],
+            evidence.synthetic,
+            kind == "synthetic",
+        ),
         log_lr=np.array([f.synthetic.log10_lr * math.log(10) if f.synthetic else 0.0 for f in findings]),
         verdict=column(findings, "verdict"),
         named=column(findings, "source"),
         channel=column(findings, "channel"),
-        factors={
-            name: FactorOutcomes(
-                truth=column(clips, name),
-                seen=np.isin(column(clips, name), list(seen_labels(tracer.sources, name))),
-                guess=best(labels, evidence.factors[name])
-                if (labels := settings.factors.get(name))
-                else None,
-                label=column([finding.factors.get(name) for finding in findings], "label"),
-            )
-            for name in FACTORS
-        },
+        factors={name: factor(name) for name in FACTORS},
         factor_scores={
             name: spread(evidence.factors[name], np.nan) for name in FACTORS if name in evidence.factors
         },
@@ -127,14 +146,12 @@ def judge_clips(tracer: Tracer, features: Features, clips: Sequence[Clip]) -> Ou
     )
 
 
-def _observe_clips(model: Model, features: Features) -> Observed:
-    """Pooled batch by batch, so that memory goes with the number of clips and not with their length."""
+def _observe_clips(model: Model, features: Features) -> Iterator[Observed]:
+    """The windows of each clip that has any. Only a batch of clips is in memory at a time."""
     starts = np.append(features.starts, len(features))
-    cuts = [*range(0, len(features.starts), _CLIPS_PER_BATCH), len(features.starts)]
-    parts = []
-    for first, last in pairwise(cuts):
-        rows = np.arange(starts[first], starts[last])
+    for first in range(0, len(features.starts), _CLIPS_PER_BATCH):
+        edges = starts[first : first + _CLIPS_PER_BATCH + 1]
+        rows = np.arange(edges[0], edges[-1])
         batches = np.array_split(rows, math.ceil(len(rows) / _CLIPS_PER_BATCH))
         windows = Observed.join([model.observe_features(features.load(batch)) for batch in batches])
-        parts.append(windows.pooled(starts[first:last] - starts[first]))
-    return Observed.join(parts)
+        yield from (windows[start:end] for start, end in pairwise(edges - edges[0]))

@@ -25,11 +25,11 @@ def evaluate_model(
     progress: Callable[[int], Any] | None = None,
 ) -> tuple[dict[str, Any], Outcomes]:
     """The figures, ready for JSON, and the outcome of each clip."""
-    features = extractor.extract([(clip.path, condition) for clip in clips], progress)
+    features, outlines = extractor.extract_outlined([(clip.path, condition) for clip in clips], progress)
     failures = {i: f"{clips[i].path} ({reason})" for i, reason in features.failed.items()}
     if not len(features):
         raise TraceError(f"No clip holds readable speech: {some(list(failures.values()))}. Check the audio.")
-    outcomes = judge_clips(tracer, features, clips)
+    outcomes = judge_clips(tracer, features, outlines, clips)
     used = _used_hashes(tracer.model)
     fitted = sum(digest in used for digest in features.hashes)
     lost = [failure for i, failure in failures.items() if clips[i].kind != "nonspeech"]

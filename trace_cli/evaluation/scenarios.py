@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from trace_cli.corpora.clip import Clip
 from trace_cli.model.folder import Source
 
-FACTORS = ("architecture", "dataset")
 # Those of Rubio et al., and two that their corpus lacks: a twin of a known source, and a missing label.
 SCENARIOS = (
     "seen source",
@@ -32,8 +31,8 @@ def scenario_of(clip: Clip, sources: Sequence[Source]) -> str:
         return "factor not labelled"
     if any((s.architecture, s.dataset) == (clip.architecture, clip.dataset) for s in sources):
         return "seen combination"
-    architecture, dataset = (getattr(clip, factor) in seen_labels(sources, factor) for factor in FACTORS)
-    if architecture:
+    dataset = clip.dataset in seen_labels(sources, "dataset")
+    if clip.architecture in seen_labels(sources, "architecture"):
         return "unseen combination" if dataset else "unseen dataset"
     return "unseen architecture" if dataset else "both unseen"
 

@@ -12,6 +12,7 @@ from trace_cli.distributing import Pool
 from trace_cli.errors import TraceError
 from trace_cli.features.branches import BranchSettings
 from trace_cli.features.extraction import Extractor, Features, Request
+from trace_cli.features.hardware import choose_device, choose_precision
 
 _TASK_REQUESTS = {"cpu": 48, "cuda": 1024}
 
@@ -22,12 +23,14 @@ class ClusterExtractor(Extractor):
     def __init__(
         self, pool: Pool, branches: BranchSettings, precision: str, cache: Path | None, degrader: Degrader
     ) -> None:
-        super().__init__(branches, "cpu", precision, cache, degrader)
+        super().__init__(branches, "cpu", cache=cache, degrader=degrader)
+        chosen = pool.call(lambda device: choose_precision(choose_device(device), precision))
+        self._open_shelves(chosen)  # every worker must use the one format that the entries are keyed by
         shared = Degrader(
             [path.absolute() for path in degrader.noises], [path.absolute() for path in degrader.rooms]
         )
         self._pool = pool
-        self._opener = partial(_open_worker, branches, precision, self.cache.absolute(), shared)
+        self._opener = partial(_open_worker, branches, chosen, self.cache.absolute(), shared)
 
     def extract(self, requests: Sequence[Request], progress: Callable[[int], None] | None = None) -> Features:
         named = [(str(path.absolute()), condition) for path, condition in requests]

@@ -13,11 +13,14 @@ from torch import Tensor
 
 from trace_cli.audio.degrading import DEGRADING_VERSION, Degrader
 from trace_cli.audio.hashing import file_sha256
-from trace_cli.audio.recording import read_samples, read_windows
+from trace_cli.audio.info import AudioInfo
+from trace_cli.audio.outline import Outline
+from trace_cli.audio.recording import read_recording, read_samples
 from trace_cli.audio.windows import WINDOWING_VERSION, Window, speech_windows
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.features.branches import BranchSet, BranchSettings
-from trace_cli.features.cache import Shelf, default_cache
+from trace_cli.features.cache import Outlines, Shelf, default_cache
+from trace_cli.features.hardware import choose_precision
 
 Request = tuple[Path, str]  # a file and a condition
 _REQUESTS_PER_TASK = 12
@@ -53,6 +56,14 @@ class Features:
         return loaded
 
 
+@dataclass(frozen=True)
+class _Entry:
+    sha256: str
+    windows: int = 0
+    outline: Outline | None = None
+    fault: str = "no speech"  # why there is no window
+
+
 class Extractor:
     """Computes whatever the cache lacks, so a run that was killed goes on where it stopped."""
 
@@ -67,36 +78,50 @@ class Extractor:
         self.branches = BranchSet(branches, device, precision)
         self.cache = cache or default_cache()
         self.degrader = degrader or Degrader()
+        self._open_shelves(choose_precision(self.branches.device, precision))
+
+    def _open_shelves(self, precision: str) -> None:
+        """`precision` is a number format, never `auto`, whose meaning differs between machines."""
+        audio = {"audio": [WINDOWING_VERSION, DEGRADING_VERSION]}
+        self.outlines = Outlines(self.cache, {"kind": "outline", **audio})
         self.shelves = {
-            name: Shelf(
-                self.cache,
-                {**settings, "audio": [WINDOWING_VERSION, DEGRADING_VERSION], "precision": precision},
-            )
+            name: Shelf(self.cache, {**settings, **audio, "precision": precision})
             for name, settings in self.branches.settings.items()
         }
 
     def extract(self, requests: Sequence[Request], progress: Callable[[int], None] | None = None) -> Features:
+        return self._extract(requests, progress, outlined=False)[0]
+
+    def extract_outlined(
+        self, requests: Sequence[Request], progress: Callable[[int], None] | None = None
+    ) -> tuple[Features, list[Outline | None]]:
+        """With each request's outline, which is None where its file cannot be read."""
+        return self._extract(requests, progress, outlined=True)
+
+    def _extract(
+        self, requests: Sequence[Request], progress: Callable[[int], None] | None, outlined: bool
+    ) -> tuple[Features, list[Outline | None]]:
         views = [self._view(condition) for _, condition in requests]
         tasks = [
             range(len(requests))[i : i + _REQUESTS_PER_TASK]
             for i in range(0, len(requests), _REQUESTS_PER_TASK)
         ]
-        results: list[tuple[str, int | str]] = []
+        entries: list[_Entry] = []
         with self.branches.threads() as threads:
             pool = ThreadPoolExecutor(threads)
             try:
                 for done in pool.map(
-                    lambda task: self._fill([(*requests[i], views[i]) for i in task]), tasks
+                    lambda task: self._fill([(*requests[i], views[i]) for i in task], outlined), tasks
                 ):
-                    results += done
+                    entries += done
                     if progress:
                         progress(len(done))
             finally:
                 pool.shutdown(cancel_futures=True)
-        failed = {i: outcome for i, (_, outcome) in enumerate(results) if isinstance(outcome, str)}
-        counts = [outcome if isinstance(outcome, int) else 0 for _, outcome in results]
-        owner = np.repeat(np.arange(len(requests)), counts)
-        return Features(requests, [sha256 for sha256, _ in results], owner, failed, self.shelves, views)
+        failed = {i: entry.fault for i, entry in enumerate(entries) if not entry.windows}
+        owner = np.repeat(np.arange(len(requests)), [entry.windows for entry in entries])
+        features = Features(requests, [entry.sha256 for entry in entries], owner, failed, self.shelves, views)
+        return features, [entry.outline for entry in entries]
 
     def _view(self, condition: str) -> str:
         """A condition's name in the cache, which tells apart the noises and rooms that it draws on."""
@@ -110,32 +135,38 @@ class Extractor:
         ]
         return hashlib.sha256(repr(hashes).encode()).hexdigest()[:8]
 
-    def _fill(self, task: list[tuple[Path, str, str]]) -> list[tuple[str, int | str]]:
-        """Each request's hash, with its number of windows or the reason why it has none."""
+    def _fill(self, task: list[tuple[Path, str, str]], outlined: bool) -> list[_Entry]:
         samples_of, hash_of = cache(read_samples), cache(file_sha256)
-        results: list[tuple[str, int | str]] = []
+        results = []
         wanted: dict[str, list[tuple[str, str, list[Window]]]] = {name: [] for name in self.shelves}
         for path, condition, view in task:
             sha256 = ""
             try:
                 sha256 = hash_of(path)
                 stored = {name: shelf.get(sha256, view) for name, shelf in self.shelves.items()}
-                missing = [name for name, array in stored.items() if array is None]
-                if not missing and (quality := stored["quality"]) is not None:
-                    results.append((sha256, len(quality)))
+                outline = self.outlines.get(sha256, view) if outlined else None
+                counts = {None if rows is None else len(rows) for rows in stored.values()}
+                if outlined:
+                    counts.add(outline and len(outline.places))
+                if len(counts) == 1 and (count := counts.pop()):
+                    results.append(_Entry(sha256, count, outline))
                     continue
                 if condition == "clean":
-                    windows = read_windows(path)
+                    windows, info = read_recording(path)
                 else:
                     windows = degraded_windows(samples_of(path), sha256, condition, self.degrader)
+                    info = AudioInfo()
             except UsageError:
                 raise
             except (TraceError, OSError) as error:
-                results.append((sha256, str(error)))
+                results.append(_Entry(sha256, fault=str(error)))
                 continue
-            results.append((sha256, len(windows) or "no speech"))
-            for name in missing if windows else ():
-                wanted[name].append((sha256, view, windows))
+            outline = Outline.of(windows, info)
+            self.outlines.put(sha256, view, outline)
+            results.append(_Entry(sha256, len(windows), outline if outlined else None))
+            for name, rows in stored.items():
+                if windows and (rows is None or len(rows) != len(windows)):
+                    wanted[name].append((sha256, view, windows))
         for name, entries in wanted.items():
             if entries:
                 rows = self.branches.compute(name, [w.samples for *_, windows in entries for w in windows])

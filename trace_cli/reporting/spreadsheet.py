@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from trace_cli.reporting.text import printable
 from trace_cli.reporting.wording import FACTORS, named_sources
@@ -10,15 +10,19 @@ from trace_cli.verdict import Verdict
 
 
 def spreadsheet(verdicts: Iterable[Verdict]) -> str:
+    return as_csv([_row(verdict) for verdict in verdicts])
+
+
+def as_csv(rows: Sequence[Mapping[str, object]], marked: bool = True) -> str:
+    """A column for every key of any row. Unless `marked`, Excel reads UTF-8 as the local code page."""
     text = io.StringIO()
-    text.write("\ufeff")  # without it Excel reads UTF-8 as the local code page
+    text.write("\ufeff" * marked)
     # Text is always quoted, so that a semicolon cannot start a cell where it is the list separator.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    for number, verdict in enumerate(verdicts):
-        row = _row(verdict)
-        if number == 0:
-            writer.writerow(row)
-        writer.writerow(_inert(value) if isinstance(value, str) else value for value in row.values())
+    if columns := list(dict.fromkeys(name for row in rows for name in row)):
+        writer.writerow(columns)
+    for row in rows:
+        writer.writerow(_inert(cell) if isinstance(cell, str) else cell for cell in map(row.get, columns))
     return text.getvalue()
 
 

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from trace_cli.audio.info import AudioInfo, Track
+from trace_cli.audio.info import AudioInfo
 from trace_cli.audio.windows import Window
 from trace_cli.errors import TraceError
 from trace_cli.scanning.jobs import STANDARD_INPUT, Job
@@ -146,8 +146,7 @@ class Decoder:
         if self._input_error:
             return Ending(job, reason="unreadable", message=f"{self._input_error.strerror}.")
         if info := end.get("info"):
-            info["tracks"] = [Track(**track) for track in info["tracks"]]
-            return Ending(job, sha256, AudioInfo(**info))
+            return Ending(job, sha256, AudioInfo.from_dict(info))
         return Ending(job, None if end.get("reason") == "changed_while_read" else sha256, **end)
 
     def _write(self, data: bytes) -> bool:

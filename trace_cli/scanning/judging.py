@@ -1,13 +1,11 @@
 """From observed windows to records, in the order of the input."""
 
-import math
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
-from trace_cli.audio.info import AudioInfo
 from trace_cli.library.opening import Tracing
 from trace_cli.model.observed import Observed
 from trace_cli.scanning.batching import Observer
@@ -15,8 +13,8 @@ from trace_cli.scanning.decoder import Ending, Piece
 from trace_cli.scanning.events import BEHIND_SECONDS, Advance, Done
 from trace_cli.scanning.feeding import Feed
 from trace_cli.scanning.jobs import Job
-from trace_cli.verdict import Audio, Chunk, Finding, Origin, Provenance, Span, Verdict
-from trace_cli.verdicts.concluding import conclude
+from trace_cli.verdict import Audio, Chunk, Finding, Origin, Provenance, Verdict
+from trace_cli.verdicts.concluding import judge_recording
 from trace_cli.verdicts.timeline import Timeline, is_broken
 from trace_cli.version import __version__
 
@@ -113,12 +111,9 @@ class Judge:
         if info is None:
             return Verdict(verdict="error", reason=ending.reason, message=ending.message, **common)
         state = state or _Open(Timeline(tracer))
-        timeline = state.timeline
-        timeline.finish()
-        unjudged = sorted([*timeline.unjudged, *_damage(info)], key=lambda span: (span.start, span.track))
-        lost = sum(span.end - span.start for span in unjudged if span.reason == "damaged")
+        judged = judge_recording(state.timeline, info)
         warnings = list(info.warnings)
-        if lost:
+        if any(span.reason == "damaged" and span.end > span.start for span in judged.unjudged):
             warnings.append("Part of the audio is damaged and was not judged.")
         if tracer.model.assumes_synthetic:
             warnings.append("This model assumes synthetic speech: it cannot tell a person from a machine.")
@@ -129,21 +124,18 @@ class Judge:
             warnings.append(f"The scan fell {state.behind:.0f} s behind the stream. No audio was skipped.")
         audio = Audio(
             seconds=round(info.seconds, 3),
-            speech_seconds=round(timeline.speech_seconds, 3),
+            speech_seconds=round(judged.speech_seconds, 3),
             codec=info.codec,
             sample_rate=info.sample_rate,
             channels=info.channels,
             tracks=len(info.tracks),
             origins=[Origin(track.stream, track.channel) for track in info.tracks],
         )
-        finding = conclude(timeline, math.inf if info.unread else lost)
-        segments = timeline.segments if finding.verdict != "no_speech" else []
         return Verdict(
-            **vars(finding), **common, segments=segments, unjudged=unjudged, audio=audio, warnings=warnings
+            **vars(judged.finding),
+            **common,
+            segments=judged.segments,
+            unjudged=judged.unjudged,
+            audio=audio,
+            warnings=warnings,
         )
-
-
-def _damage(info: AudioInfo) -> Iterator[Span]:
-    for track in range(max(1, len(info.tracks))):
-        for start, end in info.damaged:
-            yield Span(start=start, end=end, track=track, reason="damaged")

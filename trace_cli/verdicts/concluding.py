@@ -1,18 +1,42 @@
-"""How a recording's segments make its verdict."""
+"""How a recording's windows make its verdict, for every command."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from trace_cli.audio.info import AudioInfo
 from trace_cli.audio.windows import WINDOW_SECONDS
 from trace_cli.model.evidence import Evidence
-from trace_cli.verdict import Finding
+from trace_cli.verdict import Finding, Segment, Span
 from trace_cli.verdicts.segmenting import sources_differ
 from trace_cli.verdicts.timeline import Group, Timeline
 
 MOST_UNJUDGED = 0.2  # of the speech, for a verdict of `human`
 
 
-def conclude(timeline: Timeline, lost_seconds: float) -> Finding:
+@dataclass(frozen=True)
+class Judgement:
+    finding: Finding
+    segments: list[Segment]
+    unjudged: list[Span]
+    speech_seconds: float
+
+
+def judge_recording(timeline: Timeline, info: AudioInfo) -> Judgement:
+    """The verdict on a recording, once `timeline` has been given all of its windows."""
+    timeline.finish()
+    damage = [
+        Span(start=start, end=end, track=track, reason="damaged")
+        for track in range(max(1, len(info.tracks)))
+        for start, end in info.damaged
+    ]
+    unjudged = sorted([*timeline.unjudged, *damage], key=lambda span: (span.start, span.track))
+    lost = sum(span.end - span.start for span in unjudged if span.reason == "damaged")
+    finding = _conclude(timeline, math.inf if info.unread else lost)
+    segments = timeline.segments if finding.verdict != "no_speech" else []
+    return Judgement(finding, segments, unjudged, timeline.speech_seconds)
+
+
+def _conclude(timeline: Timeline, lost_seconds: float) -> Finding:
     """`lost_seconds` is what damage kept from being judged; infinite where the amount is not known."""
     groups = list(timeline.groups.values())
     if not groups or _is_stray(timeline):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trace_cli.audio.windows import WINDOW_SECONDS, Window
+from trace_cli.audio.windows import WINDOW_SECONDS, Place
 from trace_cli.model.evidence import Evidence
 from trace_cli.verdict import Finding, Outcome, Reason, Segment, Span
 from trace_cli.verdicts.segmenting import divide, edge_shift, margin
@@ -59,7 +59,7 @@ class Timeline:
         self._tracks: dict[int, _Track] = defaultdict(_Track)
         self._last_span: dict[int, int] = {}
 
-    def add(self, windows: Sequence[Window], evidence: Evidence) -> None:
+    def add(self, windows: Sequence[Place], evidence: Evidence) -> None:
         broken = is_broken(evidence, self.tracer)
         for row, window in enumerate(windows):
             if broken[row]:
@@ -145,7 +145,7 @@ class Timeline:
             part = self.judge([earlier.evidence, part.evidence])
         self.groups[key] = part
 
-    def _pass_over(self, window: Window, reason: Reason) -> None:
+    def _pass_over(self, window: Place, reason: Reason) -> None:
         start, end = round(window.start, 3), round(window.end, 3)
         at = self._last_span.get(window.track)
         if at is not None and self.unjudged[at].reason == reason:
