@@ -7,6 +7,7 @@ from typing import Literal
 
 Kind = Literal["synthetic", "human", "nonspeech"]
 Split = Literal["train", "dev", "eval", "extra"]
+FACTORS = ("vendor", "vocoder", "architecture", "dataset")
 FACTORS = ("architecture", "dataset")  # the labels that sources share, as fields of a `Clip`
 
 
@@ -26,6 +27,8 @@ class Clip:
     origin: str | None = None
     kin_of: str | None = None  # a source that may be the same system
     subset: str | None = None  # reported apart, as MLAAD's fine splits are
+    vendor: str | None = None
+    vocoder: str | None = None
 
 
 SPLIT_NAMES: dict[str, Split] = {
@@ -45,6 +48,16 @@ def kind_by_name(source: str) -> Kind:
     """For corpora that do not say: `human`, `real`, `bonafide`, `human-vctk` and the like are people."""
     name = source.lower()
     return KIND_NAMES.get(name) or KIND_NAMES.get(re.split(r"[-_ ]", name)[0], "synthetic")
+
+
+def place_of(origin: str) -> str:
+    """Who made a clip, whose clips therefore share voices and a recording chain.
+
+    That is the owner of `owner/repo@commit:path`, the first two parts of `debian:package:path`, and the site
+    of a URL. Any other origin is a place by itself.
+    """
+    found = re.match(r"\w+://[^/]+|[^/:@]+(?=/[^/:@]+@)|[^/:]+:[^/:]+(?=:)", origin)
+    return (found[0] if found else origin).lower()
 
 
 def label_or_none(text: str) -> str | None:

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from trace_cli.corpora.clip import KIND_NAMES, SPLIT_NAMES, Clip, kind_by_name, label_or_none
+from trace_cli.corpora.clip import FACTORS, KIND_NAMES, SPLIT_NAMES, Clip, kind_by_name, label_or_none
 from trace_cli.corpora.splitting import split_automatically
 from trace_cli.corpora.table import read_table
 from trace_cli.errors import TraceError
 
 T = TypeVar("T")
-_LABELS = ("architecture", "dataset", "language", "group", "licence", "origin", "kin_of", "subset")
+_LABELS = (*FACTORS, "language", "group", "licence", "origin", "kin_of", "subset")
 
 
 def read_manifest(path: Path) -> list[Clip] | None:
