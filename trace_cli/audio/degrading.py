@@ -49,6 +49,7 @@ class Degrader:
             "noise": lambda samples, rng: self._noise(samples, rng, 15),
             "room": self._room,
             "denoised": _denoised,
+            "codec": _random_codec,
             "random": self._random,
         }
         names = [name for part in condition.split("+") if (name := part.partition(":")[0]) != "clean"]
