@@ -1,8 +1,9 @@
-"""Clips and manifests in the corpus's form, shared by the two data scripts."""
+"""Clips and manifests in the corpus's form, shared by the data scripts."""
 
 import csv
 import hashlib
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import av
@@ -13,18 +14,20 @@ from trace_cli.audio.windows import SAMPLE_RATE
 
 Row = dict[str, str]
 
-ORIGINS = Path(__file__).with_name("origins.csv")
-SHORTEST, LONGEST = int(1.5 * SAMPLE_RATE), 4 * SAMPLE_RATE
+SHORTEST = int(1.5 * SAMPLE_RATE)
 LEVEL = 0.05
 FRAME = 320
-COLUMNS = (
-    "path source kind architecture dataset language group split licence original_codec original_rate "
-    "origin kin_of"
-)
+LABELS = ("vendor", "vocoder", "architecture", "dataset")
+COLUMNS = ("path", "source", "kind", *LABELS, "language", "group", "subset", "split", "licence", "origin")
 
 
-def prepare(samples: Samples) -> Samples | None:
-    """Trim the quiet ends, cut to 4 s and scale to one level; None if under 1.5 s is left."""
+def draw(text: str) -> int:
+    """A number that depends on the text alone, so that a longer list changes no earlier choice."""
+    return int(hashlib.sha256(text.encode()).hexdigest()[:12], 16)
+
+
+def prepare(samples: Samples, seconds: float = 4.0) -> Samples | None:
+    """Trim the quiet ends, cut to length and scale to one level; None if under 1.5 s is left."""
     if len(samples) < SHORTEST:
         return None
     samples = samples - samples.mean()
@@ -32,15 +35,15 @@ def prepare(samples: Samples) -> Samples | None:
     loud = np.flatnonzero(power > max(power.max() * 10**-3.5, 1e-9))
     if len(loud) * FRAME < SHORTEST // 2:
         return None
-    clip = samples[loud[0] * FRAME : (loud[-1] + 1) * FRAME][:LONGEST]
+    clip = samples[loud[0] * FRAME : (loud[-1] + 1) * FRAME][: int(seconds * SAMPLE_RATE)]
     if len(clip) < SHORTEST:
         return None
     return (clip * min(LEVEL / clip.std(), 0.99 / np.abs(clip).max())).astype(np.float32)
 
 
-def clip_path(source: str, key: str) -> str:
+def clip_path(origin: str) -> str:
     """Name a clip after what it was made from, so that a longer list never renames one."""
-    return f"audio/{source}/{hashlib.sha256(key.encode()).hexdigest()[:12]}.flac"
+    return f"audio/{draw(origin):012x}.flac"
 
 
 def write_clip(path: Path, samples: Samples) -> None:
@@ -61,18 +64,31 @@ def read_rows(path: Path) -> list[Row]:
         return list(csv.DictReader(file))
 
 
-def is_generated(row: Row) -> bool:
-    return row["origin"].startswith("generated:")
+@cache
+def catalogue() -> dict[str, Row]:
+    """The rows of sources.csv, under each name that a list may use for them."""
+    rows = read_rows(Path(__file__).with_name("sources.csv"))
+    return {name: row for row in rows for name in (row["source"], *row["also"].split())}
 
 
-def listed_rows(path: Path) -> list[Row]:
-    return read_rows(path) if path.exists() else []
+def labelled(row: Row) -> Row:
+    """With its product's name and labels. A clip's own dataset stands where the product has many."""
+    if row["kind"] != "synthetic":
+        return row | dict.fromkeys(LABELS, "")
+    product = catalogue()[row["source"]]
+    labels = {name: product[name] for name in ("source", *LABELS)}
+    return row | labels | {"dataset": product["dataset"] or _public(row.get("dataset", ""))}
+
+
+def _public(dataset: str) -> str:
+    """A label that only repeats a voice's or a system's name says nothing."""
+    return "" if dataset in ("kokoro", "cori", "john") else dataset
 
 
 def write_manifest(path: Path, rows: Iterable[Row]) -> None:
     partial = path.with_suffix(".part")
     with partial.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, COLUMNS.split(), extrasaction="ignore", lineterminator="\n")
+        writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore", lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
     partial.replace(path)
