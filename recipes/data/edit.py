@@ -89,14 +89,14 @@ def over_music(rng: random.Random, beds: list[Path]) -> Edit:
 
 def enhanced(rng: random.Random) -> Edit:
     cleaner = rng.choice(
-        [f"afftdn=nr={rng.randint(10, 30)}:nf={rng.randint(-55, -35)}", "anlmdn=s=0.01", "agate=0.015", "anull"]
+        [f"afftdn=nr={rng.randint(10, 30)}:nf={rng.randint(-55, -35)}", "anlmdn=s=0.01", "agate=threshold=0.015", "anull"]
     )
     polish = [
         f"highpass={rng.randint(60, 120)}",
         f"equalizer={rng.randint(2000, 5000)}:g={rng.randint(2, 7)}",
         f"bass={rng.randint(2, 7)}",
-        f"acompressor=0.03:{rng.randint(3, 9)}:5:80",
-        "deesser=0.5",
+        f"acompressor=threshold=0.03:ratio={rng.randint(3, 9)}:attack=5:release=80",
+        "deesser=i=0.5",
         "speechnorm=e=6",
     ]
     return Edit(filters=",".join([cleaner, *(step for step in polish if rng.random() < 0.5), "alimiter"]))
