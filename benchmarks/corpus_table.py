@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from trace_cli.bundled import model_sha256
-from trace_cli.cli.fitting import stage_bars, warn
+from trace_cli.cli.stages import stage_bars, warn
 from trace_cli.corpora.reading import read_corpus
 from trace_cli.errors import TraceError
 from trace_cli.evaluation.protocol import evaluate_model

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -19,8 +20,8 @@ from transformers import SeamlessM4TFeatureExtractor
 from tuned_peer import load_model
 
 from trace_cli import Scanner
-from trace_cli.features import folding, w2vbert
-from trace_cli.scanning.batching import Observer
+from trace_cli.features import fused_weights, w2vbert
+from trace_cli.verdicts.judging import observe_batched
 from trace_cli.verdicts.tracer import Tracer
 
 
@@ -39,9 +40,11 @@ def best_seconds(work: Callable[[], object], device: torch.device, rounds: int) 
 def use_random_weights() -> None:
     raw = load_model(torch.device("cpu"), "eager", random=True).float()
 
-    def prepared(layers: int, precision: str, device: torch.device) -> Iterator[folding.Tensors]:
-        parts = [folding.fold_projection(raw.feature_projection.state_dict())]
-        parts += [folding.fold_layer(raw.encoder.layers[i].state_dict(), i, precision) for i in range(layers)]
+    def prepared(layers: int, precision: str, device: torch.device) -> Iterator[fused_weights.Tensors]:
+        parts = [fused_weights.fold_projection(raw.feature_projection.state_dict())]
+        parts += [
+            fused_weights.fold_layer(raw.encoder.layers[i].state_dict(), i, precision) for i in range(layers)
+        ]
         return ({name: tensor.to(device) for name, tensor in part.items()} for part in parts)
 
     w2vbert.load_prepared = prepared
@@ -64,12 +67,12 @@ def peer_speed(windows: list[np.ndarray], device: torch.device, random: bool, ro
 
 def windows_speed(tracer: Tracer, windows: list[np.ndarray], rounds: int) -> float:
     """From samples in host memory to a finding for each window, batched and threaded as in a scan."""
-    observer = Observer(tracer.model)
-    batches = [windows[i : i + observer.batch_size] for i in range(0, len(windows), observer.batch_size)]
+    size = tracer.model.branches.batcher.usual
+    batches = [windows[i : i + size] for i in range(0, len(windows), size)]
     with tracer.model.branches.threads() as cores, ThreadPoolExecutor(min(cores, 3)) as pool:
 
         def work() -> None:
-            for observed in pool.map(observer.observe, batches):
+            for observed in pool.map(partial(observe_batched, tracer.model), batches):
                 tracer.judge(tracer.weigh(observed))
 
         return len(windows) * WINDOW / RATE / best_seconds(work, tracer.model.device, rounds)

@@ -1,11 +1,11 @@
 import csv
 import json
+import math
 
 import numpy as np
 import pytest
 from made_up_systems import EXAMPLES, write_system
 
-from trace_cli.audio.recording import read_windows
 from trace_cli.library.opening import open_tracing
 from trace_cli.library.store import Library
 from trace_cli.model.folder import Model
@@ -112,16 +112,13 @@ def test_own_dev_sets_tau_and_outlives_its_files(lite, calibrate, tmp_path):
     clips = [clip for system in range(10, 15) for clip in write_system(tmp_path / "dev", system, range(4))]
     with (manifest := tmp_path / "dev.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("path", "source"), *((clip, f"tts{clip.name[:2]}") for clip in clips)])
-    assert "dev has 20" in lite("calibrate", "--dev", manifest, "--false-naming", 0.01).err
+    scores = sorted(record["score"] for record in lite("scan", *clips).records if record["candidates"])
+    assert f"dev has {len(scores)}" in lite("calibrate", "--dev", manifest, "--false-naming", 0.01).err
     run = lite("calibrate", "--dev", manifest, "--false-naming", 0.2, "--json")
     after = json.loads(run.out)["after"]
-    assert "no human clips" in run.err and after["rates"]["false_naming"]["clips"] == 20
-    tracer = open_tracing("lite").tracer
-    heard = [
-        tracer.model.observe([window.samples for window in read_windows(clip)]).pooled() for clip in clips
-    ]
-    scores = sorted(tracer.scores(clip.evidence)[0] for clip in heard)
-    assert after["thresholds"]["source"] == pytest.approx(scores[16], abs=0.1)  # conformal: 21 × 0.8
+    assert "no human clips" in run.err and after["rates"]["false_naming"]["clips"] == len(scores)
+    conformal = scores[math.ceil(0.8 * (len(scores) + 1)) - 1]
+    assert after["thresholds"]["source"] == pytest.approx(conformal, abs=0.1)
     for clip in clips:
         clip.unlink()
     lite("enroll", *write_system(tmp_path / "new_tts", 1, range(2)))

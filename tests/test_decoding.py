@@ -15,8 +15,9 @@ from scipy.io import wavfile
 
 from trace_cli.audio import container
 from trace_cli.audio.finding import Found, Skipped, find_recordings
-from trace_cli.audio.info import Track
-from trace_cli.audio.recording import AudioError, Recording, read_samples, read_windows
+from trace_cli.audio.info import AudioError, Track
+from trace_cli.audio.recording import read_samples, read_windows
+from trace_cli.audio.tracks import Recording
 
 RATE = 16000
 EXAMPLES = Path(__file__).parent.parent / "examples"

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 from scan_inputs import LITE, folder_of, running, start, until
 
-from trace_cli.distributing import Pool, plan_pool
 from trace_cli.errors import UsageError
+from trace_cli.ray_pool import Pool, plan_pool
 
 
 def session_members(leader):

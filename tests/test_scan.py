@@ -12,12 +12,10 @@ import jsonschema
 import numpy as np
 import pytest
 import soxr
-import torch
 from scan_inputs import EXAMPLES, LITE, RATE, folder_of, speech, start, write
 
 import trace_cli
 from trace_cli.audio.recording import read_samples, read_windows
-from trace_cli.scanning.batching import Observer
 from trace_cli.verdict import Finding, from_json, json_schema, to_json
 
 SCHEMA = Path(__file__).parent.parent / "docs" / "verdict.schema.json"
@@ -192,19 +190,3 @@ def test_the_api_is_light_to_import_and_works_from_an_unguarded_script(tmp_path)
 
 def test_every_exported_name_exists():
     assert all(getattr(trace_cli, name) for name in trace_cli.__all__)
-
-
-def test_a_batch_is_halved_until_it_fits(scanner, monkeypatch):
-    model = scanner.tracing.tracer.model
-    windows = [speech(number)[: 2 * RATE] for number in range(7)]
-    expected, observe = model.observe(windows), model.observe
-
-    def cramped(batch):
-        if len(batch) > 2:
-            raise torch.OutOfMemoryError
-        return observe(batch)
-
-    monkeypatch.setattr(model, "observe", cramped)
-    observer = Observer(model)
-    np.testing.assert_allclose(observer.observe(windows).evidence.logits, expected.evidence.logits, atol=1e-2)
-    assert observer.batch_size <= 2

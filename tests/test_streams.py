@@ -12,8 +12,9 @@ import pytest
 from scan_inputs import EXAMPLES, LITE, RATE, folder_of, pcm, running, speech, start, until, write
 
 from trace_cli import Scanner
-from trace_cli.scanning import decoder, feeding, judging
-from trace_cli.scanning.decoder import Decoder
+from trace_cli.audio import decoder, feed
+from trace_cli.audio.decoder import Decoder
+from trace_cli.scanning import results
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -77,7 +78,7 @@ def test_a_chunk_comes_while_the_stream_is_open_and_a_signal_brings_the_verdict(
 def test_a_pause_is_not_a_hang_and_a_slow_model_says_that_it_is_behind(scanner, monkeypatch):
     list(scanner.scan(EXAMPLES / "flite.flac"))  # leaves a decoder that has started
     monkeypatch.setattr(decoder, "PATIENCE_SECONDS", 1.0)
-    monkeypatch.setattr(judging, "BEHIND_SECONDS", 0.2)
+    monkeypatch.setattr(results, "BEHIND_SECONDS", 0.2)
     model = scanner.tracing.tracer.model
     monkeypatch.setattr(
         model, "observe", lambda windows, fast=model.observe: time.sleep(0.4) or fast(windows)
@@ -97,7 +98,7 @@ def test_a_pause_is_not_a_hang_and_a_slow_model_says_that_it_is_behind(scanner, 
 
 @pytest.mark.parametrize(("blow", "cause"), [(signal.SIGSEGV, "crashed"), (signal.SIGSTOP, "no progress")])
 def test_a_decoder_that_crashes_or_hangs_costs_one_record(scanner, tmp_path, monkeypatch, blow, cause):
-    monkeypatch.setattr(feeding, "MOST_AHEAD", 2)
+    monkeypatch.setattr(feed, "MOST_AHEAD", 2)
     read, watch = Decoder.read, Decoder.watch
 
     def struck(self, job):

@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 
 from trace_cli.audio.activity import Samples
-from trace_cli.audio.decoding import frame_samples
+from trace_cli.audio.packets import frame_samples
 from trace_cli.audio.windows import SAMPLE_RATE
 
 # Encoder: its decoder, and the delay of the pair in samples at the encoder's rate.

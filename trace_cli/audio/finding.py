@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from trace_cli.audio.container import open_container
-from trace_cli.audio.info import AudioError
+from trace_cli.audio.recording import is_audio
 
 # A file so named is always tried, so that a broken one is an error and not a silent omission.
 MEDIA_SUFFIXES = frozenset(
@@ -81,8 +80,4 @@ def _classified(path: Path, probe: bool) -> Found | Skipped:
         return Found(path)
     if not probe:
         return Found(path, certain=False)
-    try:
-        with path.open("rb") as file, open_container(file):
-            return Found(path)
-    except AudioError as error:
-        return Found(path) if error.reason == "over_limit" else Skipped(path, "not audio")
+    return Found(path) if is_audio(path) else Skipped(path, "not audio")

@@ -1,75 +1,41 @@
-"""A file or a pipe, as speech windows."""
+"""Read one file through a decoding process. Any failure is an `AudioError` that names the file."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from trace_cli.audio.activity import Samples
-from trace_cli.audio.channels import ChannelWindower
-from trace_cli.audio.decoding import decode
-from trace_cli.audio.info import AudioError, AudioInfo, Track
+from trace_cli.audio.decoder import borrowed_decoder
+from trace_cli.audio.info import AudioError, AudioInfo
+from trace_cli.audio.messages import Block, Ending, Job, Piece, file_job
 from trace_cli.audio.windows import SAMPLE_RATE, Window
 
-__all__ = ["AudioError", "Recording", "open_recording", "read_samples", "read_windows"]
 
-
-class Recording:
-    """Reads `file` once, in flat memory. `info` is complete when `windows()` is exhausted.
-
-    Tracks are numbered in the order in which they first hold speech; `info.tracks` says where each is.
-    """
-
-    def __init__(self, file: BinaryIO, raw_rate: int | None = None) -> None:
-        self._file, self._raw_rate = file, raw_rate
-        self.info = AudioInfo()
-
-    def windows(self) -> Iterator[Window]:
-        windowers: dict[int, ChannelWindower] = {}
-        for block in decode(self._file, self.info, self._raw_rate):
-            windower, channels = windowers.get(block.stream), block.samples.shape[1]
-            if windower is None or (windower.position, windower.channels) != (block.position, channels):
-                if windower:
-                    yield from self._numbered(block.stream, windower.finish())
-                windower = windowers[block.stream] = ChannelWindower(channels, block.position)
-            yield from self._numbered(block.stream, windower.push(block.samples))
-        for stream, windower in windowers.items():
-            yield from self._numbered(stream, windower.finish())
-
-    def _numbered(self, stream: int, found: list[tuple[int, Window]]) -> Iterator[Window]:
-        for channel, window in found:
-            track = Track(stream, channel)
-            if track not in self.info.tracks:
-                self.info.tracks.append(track)
-            self.info.speech_seconds += window.end - window.start
-            yield replace(window, track=self.info.tracks.index(track))
-
-
-@contextmanager
-def open_recording(path: Path | str) -> Iterator[BinaryIO]:
-    """Open a file for reading. Any failure to read it becomes an `AudioError` that names it."""
-    try:
-        with Path(path).open("rb") as file:
-            yield file
-    except AudioError as error:
-        raise AudioError(error.reason, f"{path}: {error}") from error
-    except FileNotFoundError as error:
-        raise AudioError("not_found", f"{path}: No such file.") from error
-    except OSError as error:
-        raise AudioError("unreadable", f"{path}: {error.strerror}.") from error
+def is_audio(path: Path) -> bool:
+    """By its content. A file that cannot be opened may be, and reading it will say what is wrong."""
+    with borrowed_decoder() as decoder:
+        *_, ending = decoder.read(replace(file_job(str(path), path, certain=False), wanted="nothing"))
+    return isinstance(ending, Ending) and not ending.skipped
 
 
 def read_recording(path: Path | str) -> tuple[list[Window], AudioInfo]:
-    with open_recording(path) as file:
-        recording = Recording(file)
-        return list(recording.windows()), recording.info
+    *pieces, ending = _read(file_job(str(path), Path(path)))
+    assert isinstance(ending, Ending) and ending.info
+    return [piece.window for piece in pieces if isinstance(piece, Piece)], ending.info
 
 
 def read_windows(path: Path | str) -> list[Window]:
     return read_recording(path)[0]
+
+
+def read_blocks(
+    path: Path | str, raw_rate: int | None = None, sha256: str | None = None, until: int | None = None
+) -> Iterator[Block]:
+    """Every audio stream, in flat memory. With `sha256`, a file that has another hash is not decoded."""
+    job = replace(file_job(str(path), Path(path), raw_rate), wanted="blocks", expected=sha256, until=until)
+    return (item for item in _read(job) if isinstance(item, Block))
 
 
 def read_samples(path: Path | str, start: float = 0.0, end: float | None = None) -> Samples:
@@ -78,18 +44,21 @@ def read_samples(path: Path | str, start: float = 0.0, end: float | None = None)
     last = None if end is None else round(end * SAMPLE_RATE)
     pieces: list[Samples] = [np.empty(0, np.float32)]
     position, stream = first, None
-    with open_recording(path) as file:
-        for block in decode(file, AudioInfo()):
-            stream = block.stream if stream is None else stream
-            if block.stream != stream:
-                continue
-            if last is not None and block.position >= last:
-                break
-            piece = block.samples[max(0, first - block.position) : last and last - block.position]
-            if len(piece):
-                pieces += [np.zeros(max(0, block.position - position), np.float32), _mixed_down(piece)]
-                position = max(position, block.position) + len(piece)
+    for block in read_blocks(path, until=last):
+        stream = block.stream if stream is None else stream
+        piece = block.samples[max(0, first - block.position) : last and last - block.position]
+        if block.stream == stream and len(piece):
+            pieces += [np.zeros(max(0, block.position - position), np.float32), _mixed_down(piece)]
+            position = max(position, block.position) + len(piece)
     return np.concatenate(pieces)
+
+
+def _read(job: Job) -> Iterator[Piece | Block | Ending]:
+    with borrowed_decoder() as decoder:
+        for item in decoder.read(job):
+            if isinstance(item, Ending) and item.reason:
+                raise AudioError(item.reason, f"{job.path}: {item.message}")
+            yield item
 
 
 def _mixed_down(samples: Samples) -> Samples:

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from trace_cli.cli.fitting import CacheOption, NoiseOption, RoomsOption, SkipMissingOption, warn
 from trace_cli.cli.loading import load_model
 from trace_cli.cli.options import DeviceOption, PrecisionOption
+from trace_cli.cli.stages import CacheOption, NoiseOption, RoomsOption, SkipMissingOption, warn
 from trace_cli.errors import UsageError
 from trace_cli.reporting.text import printable
 from trace_cli.version import __version__
@@ -99,8 +99,8 @@ def evaluate(
     from tqdm import tqdm
 
     from trace_cli.evaluation.channels import ChannelRates
+    from trace_cli.evaluation.clip_rows import score_rows
     from trace_cli.evaluation.protocol import EVALUATION_SCHEMA, evaluate_model
-    from trace_cli.evaluation.scores import score_rows
     from trace_cli.features.extraction import Extractor
     from trace_cli.reporting.spreadsheet import as_csv
     from trace_cli.verdicts.tracer import Tracer
@@ -156,7 +156,7 @@ def _check_scores_path(path: Path) -> None:
 def _print_tables(results: list[dict[str, Any]], details: bool) -> None:
     from rich.console import Console
 
-    from trace_cli.reporting.evaluation import LEGEND, comparison_tables, detail_tables
+    from trace_cli.reporting.metric_tables import LEGEND, comparison_tables, detail_tables
 
     console = Console(highlight=False)
     if not console.is_terminal:

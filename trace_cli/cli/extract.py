@@ -6,7 +6,10 @@ from typing import Annotated
 
 import typer
 
-from trace_cli.cli.fitting import (
+from trace_cli.cli.loading import fetch_encoders
+from trace_cli.cli.options import DeviceOption, PrecisionOption
+from trace_cli.cli.scan import RayOption
+from trace_cli.cli.stages import (
     CacheOption,
     NoiseOption,
     RoomsOption,
@@ -15,9 +18,6 @@ from trace_cli.cli.fitting import (
     stage_bars,
     warn,
 )
-from trace_cli.cli.loading import fetch_encoders
-from trace_cli.cli.options import DeviceOption, PrecisionOption
-from trace_cli.cli.scan import RayOption
 from trace_cli.errors import TraceError
 from trace_cli.reporting.text import printable
 
@@ -53,9 +53,9 @@ def extract(
       tracecli extract corpus/ --recipe gated-fusion-w2vbert --condition clean --out index.jsonl
     """
     from trace_cli.corpora.reading import read_corpus
-    from trace_cli.distributing import connect
-    from trace_cli.features.distributed import ClusterExtractor
     from trace_cli.features.extraction import Extractor
+    from trace_cli.features.ray_extractor import ClusterExtractor
+    from trace_cli.ray_pool import connect
     from trace_cli.training.backgrounds import degrader_for
     from trace_cli.training.caching import check_index_path, fill_cache, write_index
     from trace_cli.training.recipes import load_recipe

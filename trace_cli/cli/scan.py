@@ -78,8 +78,8 @@ def scan(
     with ExitStack() as stack:
         cluster = None
         if ray is not None:
-            from trace_cli.distributing import connect
-            from trace_cli.scanning.distributed import Cluster
+            from trace_cli.ray_pool import connect
+            from trace_cli.scanning.ray_scan import Cluster
 
             cluster = Cluster(stack.enter_context(connect(ray, device)), precision)
         run = Scan(Scanner.opened_by(open_here), [*paths], out, raw_rate, cluster)

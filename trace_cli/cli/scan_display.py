@@ -13,7 +13,7 @@ from tqdm import tqdm
 from trace_cli.cli.telling import tell
 from trace_cli.reporting.terminal import Summary, VerdictTable
 from trace_cli.scanning.events import BEHIND_SECONDS, Advance, Event, Ready
-from trace_cli.scanning.jobs import plan_jobs
+from trace_cli.scanning.inputs import plan_jobs
 from trace_cli.verdict import Chunk, Record, to_json
 
 _MEASURED_PATHS = 200

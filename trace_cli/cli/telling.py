@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trace_cli.cli.fitting import stage_bars, warn
+from trace_cli.cli.stages import stage_bars, warn
 from trace_cli.reporting.text import printable
 
 if TYPE_CHECKING:

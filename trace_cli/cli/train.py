@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from trace_cli.cli.fitting import (
+from trace_cli.cli.loading import fetch_encoders
+from trace_cli.cli.options import DeviceOption, PrecisionOption
+from trace_cli.cli.stages import (
     CacheOption,
     NoiseOption,
     RoomsOption,
@@ -14,8 +16,6 @@ from trace_cli.cli.fitting import (
     stage_bars,
     warn,
 )
-from trace_cli.cli.loading import fetch_encoders
-from trace_cli.cli.options import DeviceOption, PrecisionOption
 from trace_cli.reporting.text import printable
 
 

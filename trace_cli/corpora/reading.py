@@ -5,11 +5,11 @@ from pathlib import Path
 
 from trace_cli.corpora.asvspoof import read_asvspoof
 from trace_cli.corpora.clip import Clip
-from trace_cli.corpora.folders import AUGMENTATION_FOLDERS, audio_files, read_folders
 from trace_cli.corpora.mailabs import keep_originals, read_mailabs
 from trace_cli.corpora.manifest import read_manifest
 from trace_cli.corpora.mlaad import read_mlaad
 from trace_cli.corpora.splitting import some
+from trace_cli.corpora.trees import AUGMENTATION_FOLDERS, audio_files, read_folders
 from trace_cli.errors import TraceError, UsageError
 
 # Tried in order; each returns None for what is not its format.

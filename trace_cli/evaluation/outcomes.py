@@ -148,10 +148,16 @@ def judge_clips(
 
 def _observe_clips(model: Model, features: Features) -> Iterator[Observed]:
     """The windows of each clip that has any. Only a batch of clips is in memory at a time."""
+
+    def observe(rows: Sequence[int]) -> Observed:
+        return model.observe_features(features.load(rows))
+
     starts = np.append(features.starts, len(features))
     for first in range(0, len(features.starts), _CLIPS_PER_BATCH):
         edges = starts[first : first + _CLIPS_PER_BATCH + 1]
-        rows = np.arange(edges[0], edges[-1])
-        batches = np.array_split(rows, math.ceil(len(rows) / _CLIPS_PER_BATCH))
-        windows = Observed.join([model.observe_features(features.load(batch)) for batch in batches])
+        rows = range(edges[0], edges[-1])
+        parts = [rows[i : i + _CLIPS_PER_BATCH] for i in range(0, len(rows), _CLIPS_PER_BATCH)]
+        windows = Observed.join(
+            [each for part in parts for each in model.branches.batcher.run(observe, part)]
+        )
         yield from (windows[start:end] for start, end in pairwise(edges - edges[0]))

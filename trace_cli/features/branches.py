@@ -1,16 +1,18 @@
 """The branches that turn speech windows into features, by kind."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pkgutil import resolve_name
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from trace_cli.errors import UsageError
+from trace_cli.features.batching import Batcher
 from trace_cli.features.hardware import choose_device
 
 BRANCHES = {
@@ -21,10 +23,11 @@ BRANCHES = {
     "cores": "trace_cli.features.cores:Cores",
     "logmel": "trace_cli.features.logmel:LogMel",
 }
-_MOST_WINDOWS = 512
 
 # A name for each branch, and under it a `kind` and that kind's options.
 BranchSettings = Mapping[str, Mapping[str, Any]]
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Branch(Protocol):
@@ -51,6 +54,7 @@ class BranchSet:
         self.settings = {**settings, "quality": {"kind": "quality"}}
         self.device = choose_device(device)
         self.precision = precision
+        self.batcher = Batcher(self.device)
         self._opened: dict[str, Branch] = {}
         self._opening = threading.Lock()
         # Freeing one large block raises glibc's thresholds, so that it keeps our buffers between windows
@@ -65,10 +69,8 @@ class BranchSet:
 
     @torch.no_grad()
     def compute(self, name: str, windows: Sequence[np.ndarray]) -> Tensor:
-        branch = self.open(name)
-        return torch.cat(
-            [branch(windows[i : i + _MOST_WINDOWS]) for i in range(0, len(windows), _MOST_WINDOWS)]
-        )
+        """One batch. `batcher` makes them."""
+        return self.open(name)(windows)
 
     def __call__(self, windows: Sequence[np.ndarray]) -> dict[str, Tensor]:
         return {name: self.compute(name, windows) for name in self.settings}
@@ -82,3 +84,12 @@ class BranchSet:
             yield cores
         finally:
             torch.set_num_threads(cores)
+
+    def map(self, work: Callable[[T], R], tasks: Iterable[T]) -> Generator[R]:
+        """Results in order, from work that calls the branches, on every core."""
+        with self.threads() as threads:
+            pool = ThreadPoolExecutor(threads)
+            try:
+                yield from pool.map(work, tasks)
+            finally:
+                pool.shutdown(cancel_futures=True)

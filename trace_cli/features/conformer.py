@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from trace_cli.features.dense import Dense, FloatDense, Int8Dense
-from trace_cli.features.folding import HEAD_SIZE, Tensors
+from trace_cli.features.fused_weights import HEAD_SIZE, Tensors
 from trace_cli.features.ranges import input_range
 
 LEFT, RIGHT = 64, 8  # attention tells distances apart up to these many frames

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -19,8 +19,8 @@ from trace_cli.audio.recording import read_recording, read_samples
 from trace_cli.audio.windows import WINDOWING_VERSION, Window, speech_windows
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.features.branches import BranchSet, BranchSettings
-from trace_cli.features.cache import Outlines, Shelf, default_cache
 from trace_cli.features.hardware import choose_precision
+from trace_cli.features.shelves import Outlines, Shelf, default_cache
 
 Request = tuple[Path, str]  # a file and a condition
 _REQUESTS_PER_TASK = 12
@@ -102,22 +102,17 @@ class Extractor:
         self, requests: Sequence[Request], progress: Callable[[int], None] | None, outlined: bool
     ) -> tuple[Features, list[Outline | None]]:
         views = [self._view(condition) for _, condition in requests]
-        tasks = [
-            range(len(requests))[i : i + _REQUESTS_PER_TASK]
-            for i in range(0, len(requests), _REQUESTS_PER_TASK)
-        ]
+        size = max(_REQUESTS_PER_TASK, self.branches.batcher.usual // 2)
+        tasks = [range(len(requests))[i : i + size] for i in range(0, len(requests), size)]
         entries: list[_Entry] = []
-        with self.branches.threads() as threads:
-            pool = ThreadPoolExecutor(threads)
-            try:
-                for done in pool.map(
-                    lambda task: self._fill([(*requests[i], views[i]) for i in task], outlined), tasks
-                ):
-                    entries += done
-                    if progress:
-                        progress(len(done))
-            finally:
-                pool.shutdown(cancel_futures=True)
+        filled = self.branches.map(
+            lambda t: self._fill([(*requests[i], views[i]) for i in t], outlined), tasks
+        )
+        with closing(filled):
+            for done in filled:
+                entries += done
+                if progress:
+                    progress(len(done))
         failed = {i: entry.fault for i, entry in enumerate(entries) if not entry.windows}
         owner = np.repeat(np.arange(len(requests)), [entry.windows for entry in entries])
         features = Features(requests, [entry.sha256 for entry in entries], owner, failed, self.shelves, views)
@@ -147,7 +142,7 @@ class Extractor:
                 outline = self.outlines.get(sha256, view) if outlined else None
                 counts = {None if rows is None else len(rows) for rows in stored.values()}
                 if outlined:
-                    counts.add(outline and len(outline.places))
+                    counts.add(len(outline.places) if outline else None)
                 if len(counts) == 1 and (count := counts.pop()):
                     results.append(_Entry(sha256, count, outline))
                     continue
@@ -169,11 +164,15 @@ class Extractor:
                     wanted[name].append((sha256, view, windows))
         for name, entries in wanted.items():
             if entries:
-                rows = self.branches.compute(name, [w.samples for *_, windows in entries for w in windows])
-                parts = rows.cpu().split([len(windows) for *_, windows in entries])
+                computed = self._compute(name, [w.samples for *_, windows in entries for w in windows])
+                parts = computed.split([len(windows) for *_, windows in entries])
                 for (sha256, view, _), part in zip(entries, parts, strict=True):
                     self.shelves[name].put(sha256, view, part.numpy())
         return results
+
+    def _compute(self, name: str, windows: Sequence[np.ndarray]) -> Tensor:
+        branches = self.branches
+        return torch.cat(branches.batcher.run(lambda batch: branches.compute(name, batch).cpu(), windows))
 
 
 def degraded_windows(samples: np.ndarray, sha256: str, condition: str, degrader: Degrader) -> list[Window]:

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save
 
 from trace_cli.audio.hashing import file_sha256
 from trace_cli.features import weights
-from trace_cli.features.folding import FOLDING_VERSION, Tensors, fold_layer, fold_projection
+from trace_cli.features.fused_weights import FOLDING_VERSION, Tensors, fold_layer, fold_projection
 from trace_cli.writing import written_atomically
 
 

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import numpy as np
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.library import agreement
 from trace_cli.library.contents import Reference, StoredClip
-from trace_cli.library.excerpts import Excerpt, LeftOut, list_files, map_excerpts
+from trace_cli.library.excerpts import Excerpt, LeftOut, judge_files, list_files
 from trace_cli.library.opening import as_model, calibrated_tracer
 from trace_cli.library.profiles import profile_clip
 from trace_cli.library.references import Progress, References
@@ -20,7 +21,7 @@ from trace_cli.library.vectors import packed
 from trace_cli.model.folder import Model
 from trace_cli.model.observed import Observed
 from trace_cli.verdict import Finding
-from trace_cli.verdicts.tracer import SHORTEST_SECONDS
+from trace_cli.verdicts.tracer import Tracer
 
 MOST_FILES = 2000
 
@@ -69,13 +70,12 @@ def enroll(
     if human and any(source.name == name for source in model.settings.sources):
         raise UsageError(f"{name} is a synthetic source of this model. Give people another --name.")
     references = References(Library.at(library), model, progress)
-    clips, repeated, left_out = _read(model, files, progress)
+    clips, repeated, left_out = _read(calibrated_tracer(references), files, human, progress)
     new = [clip for clip in clips if clip.excerpt.sha256 not in references.owners]
     ranks, warnings = np.zeros(0), []
     if new:
         observed = Observed.join([clip.observed for clip in new])
-        tracer = calibrated_tracer(references)
-        warnings = _resemblances(reference, tracer.judge(tracer.weigh(observed)))
+        warnings = _resemblances(reference, [clip.excerpt.judgement.finding for clip in new])
         if not human:  # people differ from one another, and a reference may hold many
             ranks = _agreement(references, name, observed, np.stack([clip.profile for clip in new]), force)
     with references.library.writing() as store:
@@ -112,27 +112,30 @@ def _folder_name(given: Sequence[Path | str], files: Sequence[Path]) -> str:
 
 
 def _read(
-    model: Model, files: Sequence[Path], progress: Progress | None
+    tracer: Tracer, files: Sequence[Path], human: bool, progress: Progress | None
 ) -> tuple[list[_Clip], list[Path], list[LeftOut]]:
-    def embed(excerpt: Excerpt) -> _Clip | LeftOut:
-        if excerpt.seconds < SHORTEST_SECONDS:
-            return LeftOut(excerpt.path, f"It holds under {SHORTEST_SECONDS:g} s of speech.")
-        clip = _Clip(excerpt, *profile_clip(model, excerpt.sha256, excerpt.windows))
-        return (
-            clip if clip.observed.evidence.speech[0] >= 0 else LeftOut(excerpt.path, "It is music or noise.")
-        )
-
-    clips: dict[str, _Clip] = {}
+    model = tracer.model
+    excerpts: dict[str, Excerpt] = {}
     repeated, left_out = [], []
-    for result in map_excerpts(model, files, lambda excerpts: list(map(embed, excerpts)), progress):
+    for result in judge_files(files, model, lambda _: tracer, progress, with_audio=True, any_speech=human):
         if isinstance(result, LeftOut):
             left_out.append(result)
-        elif clips.setdefault(result.excerpt.sha256, result) is not result:
-            repeated.append(result.excerpt.path)
-    if not clips:
+        elif excerpts.setdefault(result.sha256, result) is not result:
+            repeated.append(result.path)
+    if not excerpts:
         causes = "\n".join(f"{entry.path}: {entry.message}" for entry in left_out[:5])
         raise TraceError(f"Nothing was enrolled: no file holds usable speech.\n{causes}")
-    return list(clips.values()), repeated, left_out
+
+    def embed(excerpt: Excerpt) -> _Clip:
+        return _Clip(excerpt, *profile_clip(model, excerpt.sha256, excerpt.windows, excerpt.observed))
+
+    clips = []
+    with closing(model.branches.map(embed, excerpts.values())) as embedded:
+        for clip in embedded:
+            clips.append(clip)
+            if progress:
+                progress(len(clips), len(excerpts))
+    return clips, repeated, left_out
 
 
 def _agreement(

@@ -1,37 +1,30 @@
-"""The first speech of each of many files, for the commands that treat a file as one clip."""
+"""Files judged whole, as a scan judges them, each with a little of its speech to enrol or to link."""
 
+import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
+from trace_cli.audio.feed import Feed
 from trace_cli.audio.finding import Found, find_recordings
-from trace_cli.audio.hashing import file_sha256
-from trace_cli.audio.recording import AudioError, Recording, open_recording
-from trace_cli.audio.windows import SAMPLE_RATE
+from trace_cli.audio.messages import Job, file_job
+from trace_cli.audio.windows import Window
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.library.references import Progress
 from trace_cli.model.folder import Model
 from trace_cli.model.observed import Observed
+from trace_cli.verdicts.concluding import Judgement
+from trace_cli.verdicts.judging import Judged, Scored, judge_feed
+from trace_cli.verdicts.timeline import is_broken
+from trace_cli.verdicts.tracer import SHORTEST_SECONDS, Tracer
 
-EXCERPT_SECONDS = 16.0  # reading stops at the window that reaches this much speech
-_FILES_PER_TASK = 4
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    path: Path
-    sha256: str
-    windows: list[np.ndarray]
-
-    @property
-    def seconds(self) -> float:
-        return sum(map(len, self.windows)) / SAMPLE_RATE
+EXCERPT_SECONDS = 16.0  # an opening ends with the window that reaches this much speech
+_HELD_WINDOWS = 32
 
 
 @dataclass(frozen=True)
@@ -44,10 +37,53 @@ class LeftOut:
 
 
 @dataclass(frozen=True)
-class Heard:
+class Excerpt:
+    """`judgement` is of the whole file. `observed` has a row for each of the excerpt's windows."""
+
     path: Path
     sha256: str
-    windows: Observed
+    judgement: Judgement
+    observed: Observed
+    windows: list[np.ndarray]  # empty unless the audio was asked for
+
+    @property
+    def seconds(self) -> float:
+        return float(self.observed.evidence.seconds.sum())
+
+
+@dataclass(frozen=True)
+class _Held:
+    window: Window
+    observed: Observed
+    synthetic: float
+
+
+@dataclass
+class _Candidates:
+    """Whatever the verdict proves to rest on, its first windows or its most synthetic ones are here."""
+
+    first: list[_Held] = field(default_factory=list)
+    later: list[_Held] = field(default_factory=list)
+
+    def add(self, scored: Scored) -> None:
+        evidence = scored.evidence
+        for row in np.flatnonzero((evidence.speech >= 0) & ~is_broken(evidence, scored.tracer)):
+            synthetic = float(np.nan_to_num(evidence.synthetic[row]))
+            held = _Held(scored.pieces[row].window, scored.observed[[int(row)]], synthetic)
+            (self.first if len(self.first) < _HELD_WINDOWS else self.later).append(held)
+        self.later = heapq.nlargest(_HELD_WINDOWS, self.later, key=lambda held: held.synthetic)
+
+    def behind(self, judgement: Judgement | None) -> list[_Held]:
+        """Those that `judgement` rests on, or with None all of them."""
+        chosen = self.first + sorted(self.later, key=lambda held: held.window.start)
+        if judgement:
+            chosen = [held for held in chosen if judgement.rests_on(held.window)] or self.later or self.first
+        return chosen
+
+
+def opening(observed: Observed) -> slice:
+    """The first rows, up to the one that completes EXCERPT_SECONDS."""
+    return slice(int(np.searchsorted(np.cumsum(observed.evidence.seconds), EXCERPT_SECONDS)) + 1)
 
 
 def list_files(paths: Iterable[Path | str], most: int) -> list[Path]:
@@ -62,51 +98,71 @@ def list_files(paths: Iterable[Path | str], most: int) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def read_excerpt(path: Path) -> Excerpt | LeftOut:
-    windows: list[np.ndarray] = []
-    try:
-        if path.exists() and not path.is_file():
-            return LeftOut(path, "Not a regular file. Save it to one first.", failed=True)
-        with open_recording(path) as file:
-            for window in Recording(file).windows():
-                windows.append(window.samples)
-                if sum(map(len, windows)) >= EXCERPT_SECONDS * SAMPLE_RATE:
-                    break
-        return Excerpt(path, file_sha256(path), windows) if windows else LeftOut(path, "It holds no speech.")
-    except (AudioError, OSError) as error:
-        return LeftOut(path, str(error).removeprefix(f"{path}: "), failed=True)
+def judge_files(
+    files: Sequence[Path],
+    model: Model,
+    tracer_for: Callable[[str], Tracer],
+    progress: Progress | None = None,
+    *,
+    with_audio: bool = False,
+    any_speech: bool = False,
+) -> Iterator[Excerpt | LeftOut]:
+    """A result for each file, in order. Unless `any_speech`, a mixed file gives its synthetic part.
+
+    An excerpt is a few dozen windows at most, and `with_audio` only their opening.
+    """
+    candidates: dict[Job, _Candidates] = defaultdict(_Candidates)
+    done = 0
+    feed = Feed(file_job(str(path), path) for path in files)
+    with closing(feed), closing(judge_feed(feed, model, tracer_for)) as events:
+        for event in events:
+            if isinstance(event, Scored):
+                candidates[event.job].add(event)
+                continue
+            job = event.ending.job
+            result = _result(event, candidates.pop(job, _Candidates()), with_audio, any_speech)
+            yield from feed.in_order(job, result)
+            done += 1
+            if progress:
+                progress(done, len(files))
+
+
+def _result(judged: Judged, candidates: _Candidates, with_audio: bool, any_speech: bool) -> Excerpt | LeftOut:
+    ending, judgement, path = judged.ending, judged.judgement, Path(judged.ending.job.path)
+    if judgement is None or ending.sha256 is None:
+        return LeftOut(path, ending.message or "", failed=True)
+    if not judgement.basis:
+        return LeftOut(path, judgement.finding.message or "")
+    chosen = candidates.behind(None if any_speech else judgement)
+    observed = Observed.join([held.observed for held in chosen])
+    rows = opening(observed) if with_audio else slice(None)
+    windows = [held.window.samples for held in chosen[rows] if with_audio]
+    excerpt = Excerpt(path, ending.sha256, judgement, observed[rows], windows)
+    if excerpt.seconds < SHORTEST_SECONDS:
+        return LeftOut(path, f"It holds under {SHORTEST_SECONDS:g} s of speech.")
+    return excerpt
+
+
+@dataclass(frozen=True)
+class Heard:
+    sha256: str
+    windows: Observed  # one row, with the scores that the file's verdict rests on
 
 
 def observe_excerpts(model: Model, excerpts: Sequence[Excerpt]) -> list[Heard]:
-    observed = model.observe([window for excerpt in excerpts for window in excerpt.windows])
-    ends = np.cumsum([len(excerpt.windows) for excerpt in excerpts])
     return [
-        Heard(e.path, e.sha256, observed[end - len(e.windows) : end])
-        for e, end in zip(excerpts, ends, strict=True)
+        Heard(e.sha256, Observed(evidence, e.observed.pooled().identities))
+        for e in excerpts
+        if (evidence := e.judgement.evidence)
     ]
 
 
 def map_excerpts(
     model: Model,
     files: Sequence[Path],
-    work: Callable[[list[Excerpt]], list[T]],
+    work: Callable[[list[Excerpt]], list[Heard]],
     progress: Progress | None = None,
-) -> Iterator[T | LeftOut]:
-    """A result for each file, in order. `work` takes a few excerpts at a time, on every core."""
-
-    def task(start: int) -> list[T | LeftOut]:
-        read = [read_excerpt(path) for path in files[start : start + _FILES_PER_TASK]]
-        excerpts = [entry for entry in read if isinstance(entry, Excerpt)]
-        results = iter(work(excerpts) if excerpts else ())
-        return [next(results) if isinstance(entry, Excerpt) else entry for entry in read]
-
-    starts = range(0, len(files), _FILES_PER_TASK)
-    with model.branches.threads() as threads:
-        pool = ThreadPoolExecutor(threads)
-        try:
-            for start, results in zip(starts, pool.map(task, starts), strict=True):
-                yield from results
-                if progress:
-                    progress(start + len(results), len(files))
-        finally:
-            pool.shutdown(cancel_futures=True)
+) -> Iterator[Heard | LeftOut]:
+    tracer = Tracer(model)
+    for result in judge_files(files, model, lambda _: tracer, progress):
+        yield result if isinstance(result, LeftOut) else work([result])[0]

@@ -9,13 +9,18 @@ from trace_cli.features.extraction import degraded_windows
 from trace_cli.model.folder import Model
 from trace_cli.model.interface import ENROLLED_CONDITIONS
 from trace_cli.model.observed import Observed
+from trace_cli.verdicts.judging import observe_batched
 
 
-def profile_clip(model: Model, sha256: str, windows: Sequence[np.ndarray]) -> tuple[np.ndarray, Observed]:
-    """The clip's profile [P], and the clip as it stands, in one row."""
-    copies = {condition: _copy(windows, sha256, condition) for condition in ENROLLED_CONDITIONS}
-    starts = np.cumsum([0, *map(len, copies.values())])[:-1]
-    observed = model.observe([window for copy in copies.values() for window in copy]).pooled(starts)
+def profile_clip(
+    model: Model, sha256: str, windows: Sequence[np.ndarray], clean: Observed | None = None
+) -> tuple[np.ndarray, Observed]:
+    """The clip's profile [P], and the clip as it stands, in one row. `clean` spares observing `windows`."""
+    copies = [
+        clean if clean and condition == "clean" else observe_batched(model, _copy(windows, sha256, condition))
+        for condition in ENROLLED_CONDITIONS
+    ]
+    observed = Observed.join([copy.pooled() for copy in copies])
     return model.profiles(observed.identities[None])[0], observed[[ENROLLED_CONDITIONS.index("clean")]]
 
 

@@ -25,7 +25,7 @@ CUT = 1.5
 
 @dataclass(frozen=True)
 class Member:
-    """`group` is None for a loner and for a person. `verdict` is that of the speech that was read."""
+    """`group` is None for a loner and for a person. `verdict` is a scan's."""
 
     path: Path
     sha256: str

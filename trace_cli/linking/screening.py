@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trace_cli.library.excerpts import Heard, LeftOut, map_excerpts, observe_excerpts
+from trace_cli.library.excerpts import Excerpt, LeftOut, judge_files, opening
 from trace_cli.library.opening import Tracing
 from trace_cli.library.references import Progress
 from trace_cli.model.observed import Observed
@@ -15,7 +15,7 @@ from trace_cli.verdict import Finding
 
 @dataclass(frozen=True)
 class Screened:
-    """`finding` is that of the file's excerpt. `windows` is empty where nothing may be linked."""
+    """`finding` is that of the whole file. `windows` is empty where nothing may be linked."""
 
     path: Path
     sha256: str
@@ -26,20 +26,12 @@ class Screened:
 def screen(
     tracing: Tracing, files: Sequence[Path], progress: Progress | None = None
 ) -> Iterator[Screened | LeftOut]:
-    model = tracing.tracer.model
-    for heard in map_excerpts(model, files, lambda excerpts: observe_excerpts(model, excerpts), progress):
-        yield heard if isinstance(heard, LeftOut) else _screened(tracing, heard)
+    for result in judge_files(files, tracing.tracer.model, tracing.tracer_for, progress):
+        yield result if isinstance(result, LeftOut) else _screened(tracing, result)
 
 
-def _screened(tracing: Tracing, heard: Heard) -> Screened | LeftOut:
-    speech = heard.windows[heard.windows.evidence.speech >= 0]
-    if not len(speech):
-        return LeftOut(heard.path, "It is music or noise.")
-    tracer = tracing.tracer_for(heard.sha256)
-    evidence = tracer.weigh(speech)
-    finding = tracer.judge(evidence.pooled())[0]
-    if finding.reason == "too_short":
-        return LeftOut(heard.path, finding.message or "")
-    each = tracer.judge(evidence) if len(speech) > 1 else [finding]
-    kept = np.array([f.verdict != "human" and finding.verdict != "human" for f in each])
-    return Screened(heard.path, heard.sha256, finding, speech[kept])
+def _screened(tracing: Tracing, excerpt: Excerpt) -> Screened:
+    tracer, finding = tracing.tracer_for(excerpt.sha256), excerpt.judgement.finding
+    human = np.array([each.verdict == "human" for each in tracer.judge(tracer.weigh(excerpt.observed))])
+    kept = excerpt.observed[~human & (finding.verdict != "human")]
+    return Screened(excerpt.path, excerpt.sha256, finding, kept[opening(kept)])

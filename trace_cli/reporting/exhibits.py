@@ -1,6 +1,5 @@
 """Spectrograms and excerpts, taken only from a file whose hash is still that of its record."""
 
-import hashlib
 import io
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -10,9 +9,7 @@ import av
 import numpy as np
 
 from trace_cli.audio.activity import Samples
-from trace_cli.audio.decoding import decode
-from trace_cli.audio.info import AudioError, AudioInfo
-from trace_cli.audio.recording import open_recording
+from trace_cli.audio.recording import read_blocks
 from trace_cli.audio.windows import SAMPLE_RATE
 from trace_cli.verdict import SYNTHETIC_OUTCOMES, Segment, Verdict
 
@@ -42,7 +39,7 @@ class Exhibit:
 
 def exhibit(verdict: Verdict, path: Path, with_audio: bool) -> Exhibit:
     """One pass over the evidence, in flat memory. Raises AudioError if it is not the file scanned."""
-    assert verdict.audio
+    assert verdict.audio and verdict.sha256
     flagged = [segment for segment in verdict.segments if segment.verdict in SYNTHETIC_OUTCOMES]
     flagged.sort(key=lambda segment: segment.start - segment.end)
     origins = verdict.audio.origins
@@ -51,18 +48,14 @@ def exhibit(verdict: Verdict, path: Path, with_audio: bool) -> Exhibit:
     pictures = {track: _Spectrogram(verdict.audio.seconds) for track in tracks}
     chosen = [segment for segment in flagged if with_audio and segment.track in tracks][:MAX_EXCERPTS]
     clips = [_Clip(segment) for segment in sorted(chosen, key=lambda segment: segment.start)]
-    with open_recording(path) as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != verdict.sha256:  # type: ignore[call-overload]
-            raise AudioError("changed_while_read", "Its hash is not the one recorded.")
-        file.seek(0)
-        for block in decode(file, AudioInfo(), verdict.provenance.raw_rate):
-            for track, picture in pictures.items():
-                if origins[track].stream == block.stream and origins[track].channel < block.samples.shape[1]:
-                    samples = block.samples[:, origins[track].channel]
-                    picture.add(block.position, samples)
-                    for clip in clips:
-                        if clip.segment.track == track:
-                            clip.add(block.position, samples)
+    for block in read_blocks(path, verdict.provenance.raw_rate, verdict.sha256):
+        for track, picture in pictures.items():
+            if origins[track].stream == block.stream and origins[track].channel < block.samples.shape[1]:
+                samples = block.samples[:, origins[track].channel]
+                picture.add(block.position, samples)
+                for clip in clips:
+                    if clip.segment.track == track:
+                        clip.add(block.position, samples)
     return Exhibit({track: each.jpeg() for track, each in pictures.items()}, [c.excerpt() for c in clips])
 
 

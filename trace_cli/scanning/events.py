@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from trace_cli.scanning.jobs import Job
+from trace_cli.audio.messages import Job
 from trace_cli.verdict import Chunk, Provenance, Verdict
 
 if TYPE_CHECKING:

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from trace_cli.audio.finding import MEDIA_SUFFIXES
 from trace_cli.audio.hashing import file_sha256
+from trace_cli.audio.messages import STANDARD_INPUT, Job
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.scanning.earlier import Earlier
 from trace_cli.scanning.events import Done
-from trace_cli.scanning.jobs import STANDARD_INPUT, Input, Job
+from trace_cli.scanning.inputs import Input
 from trace_cli.scanning.run_record import RunRecord, utc_now
 from trace_cli.verdict import Provenance, Record, Verdict, to_json
 

@@ -10,23 +10,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from trace_cli.audio.container import MAX_RATE, MIN_RATE
+from trace_cli.audio.feed import Feed
+from trace_cli.audio.messages import STANDARD_INPUT, Job
 from trace_cli.bundled import model_folder
 from trace_cli.errors import UsageError
-from trace_cli.scanning.decoder import Decoder
 from trace_cli.scanning.events import Done, Event, Ready
-from trace_cli.scanning.feeding import Feed
-from trace_cli.scanning.jobs import STANDARD_INPUT, Input, Job, is_stream, plan_jobs
+from trace_cli.scanning.inputs import Input, is_stream, plan_jobs
 from trace_cli.scanning.output import Output
 from trace_cli.verdict import Chunk, Record, Verdict
 
 if TYPE_CHECKING:
     from trace_cli.library.opening import Tracing
-    from trace_cli.scanning.distributed import Cluster
-    from trace_cli.scanning.judging import Judge
+    from trace_cli.scanning.ray_scan import Cluster
+    from trace_cli.scanning.results import Judge
 
 
 class Scanner:
-    """Keeps the model and the decoding processes between scans. The library is read once, at the first."""
+    """Keeps the model between scans. The library is read once, at the first."""
 
     def __init__(
         self,
@@ -41,13 +41,12 @@ class Scanner:
         self._open = partial(
             _open_tracing, folder, Path(library) if library else None, scorer, device, precision
         )
-        self.spare_decoders: list[Decoder] = []
 
     @staticmethod
     def opened_by(open_tracing: Callable[[], "Tracing"]) -> "Scanner":
         """`open_tracing` is called once decoding has begun, so that it overlaps the import of torch."""
         scanner = object.__new__(Scanner)
-        scanner._open, scanner.spare_decoders = partial(open_tracing), []
+        scanner._open = partial(open_tracing)
         return scanner
 
     @cached_property
@@ -56,7 +55,7 @@ class Scanner:
 
     @cached_property
     def judge(self) -> "Judge":
-        from trace_cli.scanning.judging import Judge
+        from trace_cli.scanning.results import Judge
 
         branches = self.tracing.tracer.model.branches
         for name in branches.settings:
@@ -85,7 +84,7 @@ class Scanner:
                     yield event.verdict
 
     def run(self, jobs: Iterable[Job]) -> Generator[Event]:
-        with closing(Feed(jobs, self.spare_decoders)) as feed:
+        with closing(Feed(jobs)) as feed:
             feed.start()
             yield from self.judge.events(feed)
 
@@ -111,7 +110,7 @@ class Scan:
         self.output = Output(out, inputs) if out else None
         jobs = plan_jobs(inputs, raw_rate)
         self._jobs = self.output.annotated(jobs) if self.output else jobs
-        self._feed = Feed(self._jobs, scanner.spare_decoders, self.streams)
+        self._feed = Feed(self._jobs, self.streams)
 
     def stop(self) -> None:
         """End streams where they are, with their final records. Safe in a signal handler."""

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from trace_cli.audio.hashing import file_sha256
+from trace_cli.audio.messages import STANDARD_INPUT, Job, file_job
 from trace_cli.bundled import model_folder, model_sha256
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.library.opening import Tracing, open_tracing
 from trace_cli.model.folder import Model
 from trace_cli.scanning.events import Done
-from trace_cli.scanning.jobs import STANDARD_INPUT, Job, file_job
 from trace_cli.scanning.run_record import RunRecord, locate, run_path
 from trace_cli.scanning.scanner import Scanner
 from trace_cli.verdict import Verdict, read_verdicts, to_dict

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trace_cli.audio.degrading import Degrader
-from trace_cli.corpora.folders import audio_files
 from trace_cli.corpora.reading import augmentation_files
+from trace_cli.corpora.trees import audio_files
 from trace_cli.errors import UsageError
 
 

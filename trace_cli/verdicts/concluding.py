@@ -4,13 +4,15 @@ import math
 from dataclasses import dataclass, replace
 
 from trace_cli.audio.info import AudioInfo
-from trace_cli.audio.windows import WINDOW_SECONDS
+from trace_cli.audio.windows import WINDOW_SECONDS, Place
 from trace_cli.model.evidence import Evidence
-from trace_cli.verdict import Finding, Segment, Span
+from trace_cli.verdict import Finding, Outcome, Segment, Span
 from trace_cli.verdicts.segmenting import sources_differ
 from trace_cli.verdicts.timeline import Group, Timeline
 
 MOST_UNJUDGED = 0.2  # of the speech, for a verdict of `human`
+
+_Groups = dict[tuple[Outcome, str | None], Group]
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,13 @@ class Judgement:
     segments: list[Segment]
     unjudged: list[Span]
     speech_seconds: float
+    # The segments whose scores the finding gives, and their evidence in one row. Without speech, none.
+    basis: list[Segment]
+    evidence: Evidence | None
+
+    def rests_on(self, place: Place) -> bool:
+        middle = (place.start + place.end) / 2
+        return any(s.track == place.track and s.start <= middle <= s.end for s in self.basis)
 
 
 def judge_recording(timeline: Timeline, info: AudioInfo) -> Judgement:
@@ -31,26 +40,36 @@ def judge_recording(timeline: Timeline, info: AudioInfo) -> Judgement:
     ]
     unjudged = sorted([*timeline.unjudged, *damage], key=lambda span: (span.start, span.track))
     lost = sum(span.end - span.start for span in unjudged if span.reason == "damaged")
-    finding = _conclude(timeline, math.inf if info.unread else lost)
-    segments = timeline.segments if finding.verdict != "no_speech" else []
-    return Judgement(finding, segments, unjudged, timeline.speech_seconds)
-
-
-def _conclude(timeline: Timeline, lost_seconds: float) -> Finding:
-    """`lost_seconds` is what damage kept from being judged; infinite where the amount is not known."""
-    groups = list(timeline.groups.values())
-    if not groups or _is_stray(timeline):
-        if lost_seconds >= 1:
-            message = "No speech was found, but part of the recording could not be read."
-            return Finding(verdict="inconclusive", reason="partly_judged", message=message)
-        heard = "music or noise" if timeline.other_windows else "silence or a steady sound"
-        return Finding(verdict="no_speech", message=f"The recording holds {heard}, not speech.")
-    synthetic = [
-        group for (verdict, _), group in timeline.groups.items() if verdict not in ("human", "inconclusive")
-    ]
+    lost = math.inf if info.unread else lost
+    segments, seconds = timeline.segments, timeline.speech_seconds
+    if not timeline.groups or _is_stray(timeline):
+        finding = _without_speech(timeline, lost)
+        return Judgement(
+            finding, segments if finding.verdict != "no_speech" else [], unjudged, seconds, [], None
+        )
+    synthetic = {
+        key: group for key, group in timeline.groups.items() if key[0] not in ("human", "inconclusive")
+    }
+    groups = _of_one_source(timeline, synthetic) if synthetic else timeline.groups
+    whole = _pooled(timeline, list(groups.values()))
     if synthetic:
-        return _with_synthetic(timeline, synthetic)
-    whole = _pooled(timeline, groups)
+        finding = _with_synthetic(timeline, whole, several=len(groups) < len(synthetic))
+    else:
+        finding = _without_synthetic(timeline, whole, lost)
+    basis = [segment for segment in segments if (segment.verdict, segment.source) in groups]
+    return Judgement(finding, segments, unjudged, seconds, basis, whole.evidence)
+
+
+def _without_speech(timeline: Timeline, lost_seconds: float) -> Finding:
+    if lost_seconds >= 1:
+        message = "No speech was found, but part of the recording could not be read."
+        return Finding(verdict="inconclusive", reason="partly_judged", message=message)
+    heard = "music or noise" if timeline.other_windows else "silence or a steady sound"
+    return Finding(verdict="no_speech", message=f"The recording holds {heard}, not speech.")
+
+
+def _without_synthetic(timeline: Timeline, whole: Group, lost_seconds: float) -> Finding:
+    """`lost_seconds` is what damage kept from being judged; infinite where the amount is not known."""
     if whole.finding.verdict != "human":
         return whole.finding
     if lost_seconds > MOST_UNJUDGED * (whole.seconds + lost_seconds) or math.isinf(lost_seconds):
@@ -63,13 +82,17 @@ def _conclude(timeline: Timeline, lost_seconds: float) -> Finding:
     return whole.finding
 
 
-def _with_synthetic(timeline: Timeline, synthetic: list[Group]) -> Finding:
-    longest = max(synthetic, key=lambda group: group.seconds)
-    others = (group for group in synthetic if group is not longest)
-    if any(sources_differ(Evidence.join([longest.evidence, g.evidence]), timeline.tracer) for g in others):
+def _of_one_source(timeline: Timeline, synthetic: _Groups) -> _Groups:
+    """All of them, or only the longest if another differs from it."""
+    key, longest = max(synthetic.items(), key=lambda item: item[1].seconds)
+    pairs = (Evidence.join([longest.evidence, g.evidence]) for g in synthetic.values() if g is not longest)
+    return {key: longest} if any(sources_differ(pair, timeline.tracer) for pair in pairs) else synthetic
+
+
+def _with_synthetic(timeline: Timeline, whole: Group, several: bool) -> Finding:
+    if several:
         message = "Its parts come from more than one synthetic source."
-        return replace(longest.finding, verdict="mixed", source=None, message=message)
-    whole = _pooled(timeline, synthetic)
+        return replace(whole.finding, verdict="mixed", source=None, message=message)
     unsure = timeline.groups.get(("inconclusive", None))
     if ("human", None) in timeline.groups:
         return replace(whole.finding, verdict="mixed", message="Synthetic speech lies beside human speech.")

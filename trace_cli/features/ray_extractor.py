@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from trace_cli.audio.degrading import Degrader
-from trace_cli.distributing import Pool
 from trace_cli.errors import TraceError
 from trace_cli.features.branches import BranchSettings
 from trace_cli.features.extraction import Extractor, Features, Request
 from trace_cli.features.hardware import choose_device, choose_precision
+from trace_cli.ray_pool import Pool
 
 _TASK_REQUESTS = {"cpu": 48, "cuda": 1024}
 

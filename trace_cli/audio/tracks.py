@@ -1,13 +1,18 @@
-"""Window each channel of a stream, and keep one copy of speech that several channels share.
+"""Window each channel of each stream, and keep one copy of speech that several channels share.
 
 Nothing is mixed down: a mix cancels inverted stereo, and blends the two parties of a call.
 """
 
+from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import replace
+from typing import BinaryIO
 
 import numpy as np
 
 from trace_cli.audio.activity import HOP, Samples
+from trace_cli.audio.info import AudioInfo, Track
+from trace_cli.audio.packets import decode
 from trace_cli.audio.windows import SAMPLE_RATE, Window, Windower
 
 _KEPT = 8 * SAMPLE_RATE  # more than a window, and the wait for it
@@ -15,6 +20,37 @@ _SAME_SOUND = 0.8  # correlation of envelopes
 # The first channel nearly as loud as the loudest is used. Between these ratios both are kept, since
 # channels are cut at different places and a single threshold could drop the speech from both.
 _YIELDS_BELOW, _LEADS_ABOVE = 0.3, 0.36
+
+
+class Recording:
+    """Reads `file` once, in flat memory. `info` is complete when `windows()` is exhausted.
+
+    Tracks are numbered in the order in which they first hold speech; `info.tracks` says where each is.
+    """
+
+    def __init__(self, file: BinaryIO, raw_rate: int | None = None) -> None:
+        self._file, self._raw_rate = file, raw_rate
+        self.info = AudioInfo()
+
+    def windows(self) -> Iterator[Window]:
+        windowers: dict[int, ChannelWindower] = {}
+        for block in decode(self._file, self.info, self._raw_rate):
+            windower, channels = windowers.get(block.stream), block.samples.shape[1]
+            if windower is None or (windower.position, windower.channels) != (block.position, channels):
+                if windower:
+                    yield from self._numbered(block.stream, windower.finish())
+                windower = windowers[block.stream] = ChannelWindower(channels, block.position)
+            yield from self._numbered(block.stream, windower.push(block.samples))
+        for stream, windower in windowers.items():
+            yield from self._numbered(stream, windower.finish())
+
+    def _numbered(self, stream: int, found: list[tuple[int, Window]]) -> Iterator[Window]:
+        for channel, window in found:
+            track = Track(stream, channel)
+            if track not in self.info.tracks:
+                self.info.tracks.append(track)
+            self.info.speech_seconds += window.end - window.start
+            yield replace(window, track=self.info.tracks.index(track))
 
 
 class ChannelWindower:

@@ -1,5 +1,6 @@
-"""The scan's side of one decoding process."""
+"""The caller's side of a decoding process. Users' files reach FFmpeg in no other way."""
 
+import atexit
 import json
 import os
 import subprocess
@@ -8,20 +9,19 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from trace_cli.audio.info import AudioInfo
+from trace_cli.audio.messages import STANDARD_INPUT, Block, Ending, Job, Piece
 from trace_cli.audio.windows import Window
 from trace_cli.errors import TraceError
-from trace_cli.scanning.jobs import STANDARD_INPUT, Job
-from trace_cli.verdict import Reason
 
 PATIENCE_SECONDS = 60.0
+_TICK_SECONDS = 0.5
 _WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -31,42 +31,18 @@ _WORKER_ENVIRONMENT = {
 }
 
 
-@dataclass(frozen=True)
-class Piece:
-    """A window of a job. It completes `share` of the file, and could first be judged at `due`."""
-
-    job: Job
-    window: Window
-    sha256: str | None
-    share: float
-    due: float
-
-
-@dataclass(frozen=True)
-class Ending:
-    """The last word on a job: what was decoded, or an error's reason, or that there was nothing to do."""
-
-    job: Job
-    sha256: str | None = None
-    info: AudioInfo | None = None
-    reason: Reason | None = None
-    message: str | None = None
-    skipped: str | None = None
-    unchanged: bool = False
-
-
 class Decoder:
     """A plain subprocess: `multiprocessing` would import the caller's script again, or fork its threads."""
 
     def __init__(self) -> None:
         search = os.pathsep.join(dict.fromkeys([*filter(None, sys.path), str(Path(__file__).parents[2])]))
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "trace_cli.scanning.worker", str(os.getpid())],
+            [sys.executable, "-P", "-m", "trace_cli.audio.worker", str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env={**os.environ, "PYTHONPATH": search, **_WORKER_ENVIRONMENT},
-            # Ctrl-C is for the scan to handle. POSIX reads the first of these, and Windows the second.
+            # Ctrl-C is for the caller to handle. POSIX reads the first of these, and Windows the second.
             process_group=0,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
@@ -80,14 +56,17 @@ class Decoder:
         self._silence = 0.0
         self._first_byte = 0.0
         self._input_error: OSError | None = None
+        self._reading = self._killed = False
+        threading.Thread(target=_keep_watch, args=(weakref.ref(self),), daemon=True).start()
 
     @property
     def usable(self) -> bool:
-        return not self._live and self._process.poll() is None
+        return not (self._live or self._reading or self._killed) and self._process.poll() is None
 
-    def read(self, job: Job) -> Iterator[Piece | Ending]:
-        request = {name: getattr(job, name) for name in ("location", "raw_rate", "certain", "known", "live")}
-        self._write(json.dumps(request).encode() + b"\n")
+    def read(self, job: Job) -> Iterator[Piece | Block | Ending]:
+        """What the job wants, and then its `Ending`."""
+        self._reading = True
+        self._write(json.dumps({**vars(job), "stream": None}).encode() + b"\n")
         if job.live:
             self._live = True
             threading.Thread(target=self._pump, args=(job,), daemon=True).start()
@@ -100,7 +79,10 @@ class Decoder:
                 # Audio that is piped in faster than it plays is not late for having queued.
                 due = max(time.monotonic(), self._first_byte + window.end)
                 yield Piece(job, window, sha256, reply["share"], due)
+            elif "block" in reply:
+                yield Block(**reply["block"], samples=reply["samples"].reshape(reply["channels"], -1).T)
             elif "end" in reply:
+                self._reading = False
                 yield self._ending(job, sha256, reply["end"])
                 return
         self.kill()
@@ -111,7 +93,7 @@ class Decoder:
         yield Ending(job, sha256, reason="decoder_failed", message=f"The decoder {cause}.")
 
     def watch(self, seconds: float) -> None:
-        """Called every `seconds`. Counting calls, not reading a clock, forgives a suspended scan."""
+        """Called every `seconds`. Counting calls, not reading a clock, forgives a suspended command."""
         self._silence = self._silence + seconds if self._listening and not self._starved else 0.0
         if self._silence > PATIENCE_SECONDS:
             self._hung = True
@@ -125,6 +107,7 @@ class Decoder:
             self._writing.release()
 
     def kill(self) -> None:
+        self._killed = True
         self._process.kill()
 
     def _receive(self) -> dict[str, Any] | None:
@@ -173,6 +156,45 @@ class Decoder:
         finally:
             self._starved = False
             self.end_stream(wait=True)
+
+
+_spare: list[Decoder] = []
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_spare.clear)  # two callers must never share one pipe
+
+
+@contextmanager
+def borrowed_decoder() -> Iterator[Decoder]:
+    """An idle decoder or a new one. It is kept for the next file, unless it failed or was left midway."""
+    decoder = _idle_decoder() or Decoder()
+    try:
+        yield decoder
+    finally:
+        if decoder.usable:
+            _spare.append(decoder)
+        else:
+            decoder.close()
+
+
+@atexit.register
+def _close_idle_decoders() -> None:
+    while decoder := _idle_decoder():
+        decoder.close()
+
+
+def _idle_decoder() -> Decoder | None:
+    with suppress(IndexError):
+        while not (decoder := _spare.pop()).usable:
+            decoder.close()
+        return decoder
+    return None
+
+
+def _keep_watch(reference: "weakref.ref[Decoder]") -> None:
+    while (decoder := reference()) and decoder.close.alive:
+        decoder.watch(_TICK_SECONDS)
+        del decoder
+        time.sleep(_TICK_SECONDS)
 
 
 def _dispose(process: "subprocess.Popen[bytes]") -> None:

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import av
@@ -13,6 +12,7 @@ from av.container import InputContainer
 from trace_cli.audio.activity import Samples
 from trace_cli.audio.container import check_limits, open_container, riff_length
 from trace_cli.audio.info import AudioError, AudioInfo
+from trace_cli.audio.messages import Block
 from trace_cli.audio.windows import SAMPLE_RATE
 
 _FILE_BLOCK_SECONDS = 8.0
@@ -23,15 +23,6 @@ _LONGEST_FILL = 0.5
 _LONGEST_GAP = 24 * 3600.0
 _LOUDEST = 1e10  # float files are sometimes scaled like 32-bit integers; beyond that it is garbage
 _DEMUX_RETRIES = 100
-
-
-@dataclass(frozen=True)
-class Block:
-    """`samples` is [time, channels]. It follows the stream's previous block, unless a gap was skipped."""
-
-    stream: int
-    position: int
-    samples: Samples
 
 
 def frame_samples(frame: av.AudioFrame) -> Samples:
@@ -211,7 +202,7 @@ def _packets(container: InputContainer, streams: list[int], info: AudioInfo) -> 
     failures = 0
     while failures < _DEMUX_RETRIES:
         try:
-            for packet in container.demux(streams):
+            for packet in container.demux(tuple(streams)):
                 if packet.size:
                     failures = 0
                     yield packet

@@ -1,7 +1,7 @@
 """The process that hashes and decodes untrusted files, so that a crash or a hang costs one file.
 
-It never imports torch. A request is a line of JSON on standard input, which a stream's bytes follow. A reply
-is a line of JSON on standard output, which a window's float32 samples follow.
+It never imports torch. A job is a line of JSON on standard input, which a stream's bytes follow. A reply
+is a line of JSON on standard output, which the float32 samples of a window or a block follow.
 """
 
 import faulthandler
@@ -19,7 +19,9 @@ from typing import Any, BinaryIO, cast
 
 from trace_cli.audio.container import open_container
 from trace_cli.audio.info import AudioError, AudioInfo
-from trace_cli.audio.recording import Recording
+from trace_cli.audio.messages import Job
+from trace_cli.audio.packets import decode
+from trace_cli.audio.tracks import Recording
 
 MEMORY_LIMIT = 1 << 30
 _PULSE_SECONDS = 0.25
@@ -57,18 +59,16 @@ class Worker:
         threading.Thread(target=self._pulse, daemon=True).start()
         self._send({"ready": True})
         for line in iter(self._requests.readline, b""):
-            request = json.loads(line)
-            self._send({"end": self._attempt(request)})
-            if request["live"]:
+            job = Job(**json.loads(line))
+            self._send({"end": self._attempt(job)})
+            if job.live:
                 return
 
-    def _attempt(self, request: dict[str, Any]) -> dict[str, Any]:
+    def _attempt(self, job: Job) -> dict[str, Any]:
         try:
-            if request["live"]:
-                return self._read_stream(request["raw_rate"])
-            return self._read_file(
-                request["location"], request["raw_rate"], request["certain"], request["known"]
-            )
+            if job.live:
+                return self._read_stream(job)
+            return self._read_file(job)
         except AudioError as error:
             return {"reason": error.reason, "message": str(error)}
         except FileNotFoundError:
@@ -85,45 +85,63 @@ class Worker:
         finally:
             self._source = None
 
-    def _read_file(self, path: str, raw_rate: int | None, certain: bool, known: str | None) -> dict[str, Any]:
+    def _read_file(self, job: Job) -> dict[str, Any]:
+        path = job.location
         before = os.stat(path)  # noqa: PTH116
         if stat.S_ISDIR(before.st_mode):
             os.listdir(path)  # noqa: PTH208 (raises the reason why the folder was not entered)
         if not stat.S_ISREG(before.st_mode):
-            raise AudioError("unreadable", "Not a regular file. Pipe it to `tracecli scan -` instead.")
+            raise AudioError(
+                "unreadable", "Not a regular file. Save it to one, or pipe it to `tracecli scan -`."
+            )
         with open(path, "rb") as file:  # noqa: PTH123
-            if not certain and not _is_audio(file):
+            if not job.certain and not _is_audio(file):
                 return {"skipped": "not audio"}
+            if job.wanted == "nothing":
+                return {}
             self._rewind(file)
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
             self._send({"sha256": sha256})
+            if job.expected not in (None, sha256):
+                raise AudioError("changed_while_read", "Its hash is not the one recorded.")
             self._rewind(file)
             try:
-                return {"unchanged": True} if sha256 == known else self._decode(file, raw_rate)
+                return {"unchanged": True} if sha256 == job.known else self._decode(file, job)
             finally:
                 if _state(before) != _state(os.stat(path)):  # noqa: PTH116
-                    raise AudioError(
-                        "changed_while_read", "The file changed while it was read. Scan it again."
-                    )
+                    raise AudioError("changed_while_read", "The file changed while it was read. Try again.")
 
-    def _read_stream(self, raw_rate: int | None) -> dict[str, Any]:
+    def _read_stream(self, job: Job) -> dict[str, Any]:
         self._source = source = _Hashed(self._requests)
         stream = io.BufferedReader(source)
-        ending = self._decode(stream, raw_rate)
+        ending = self._decode(stream, job)
         while stream.read1():  # what follows the audio is part of the evidence too
             pass
         self._send({"sha256": source.digest.hexdigest()})
         return ending
 
-    def _decode(self, file: BinaryIO, raw_rate: int | None) -> dict[str, Any]:
-        recording = Recording(file, raw_rate)
+    def _decode(self, file: BinaryIO, job: Job) -> dict[str, Any]:
+        (self._send_blocks if job.wanted == "blocks" else self._send_windows)(file, job)
+        return {"info": asdict(self._info)}
+
+    def _send_blocks(self, file: BinaryIO, job: Job) -> None:
+        self._info, first = AudioInfo(), None
+        for block in decode(file, self._info, job.raw_rate):
+            first = block.stream if first is None else first
+            if job.until is not None and block.stream == first and block.position >= job.until:
+                return
+            samples = block.samples.T.astype("=f4", order="C", copy=False)
+            place = {"stream": block.stream, "position": block.position}
+            self._send({"block": place, "bytes": samples.nbytes, "channels": len(samples)}, samples.data)
+
+    def _send_windows(self, file: BinaryIO, job: Job) -> None:
+        recording = Recording(file, job.raw_rate)
         self._info = info = recording.info
         for window in recording.windows():
             samples = window.samples.astype("=f4", order="C", copy=False).data
             place = {"start": window.start, "end": window.end, "track": window.track, "until": window.until}
             share = min(window.end / info.declared_seconds, 1.0) if info.declared_seconds else 0.0
             self._send({"window": place, "bytes": samples.nbytes, "share": share}, samples)
-        return {"info": asdict(info)}
 
     def _rewind(self, file: BinaryIO) -> None:
         file.seek(0)
@@ -136,7 +154,7 @@ class Worker:
                 self._replies.write(payload)
                 self._replies.flush()
             except OSError:
-                os._exit(0)  # the scan is gone
+                os._exit(0)  # the caller is gone
 
     def _pulse(self) -> None:
         """Report progress through silence and long hashes, and leave with the parent."""

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from trace_cli.distributing import Pool
+from trace_cli.audio.messages import Job
 from trace_cli.errors import TraceError
 from trace_cli.library.opening import Tracing
 from trace_cli.model.folder import Model
+from trace_cli.ray_pool import Pool
 from trace_cli.scanning.events import Advance, Done
-from trace_cli.scanning.jobs import Job
 from trace_cli.scanning.scanner import Scanner
 from trace_cli.verdict import Provenance, Verdict, from_json, to_json
 

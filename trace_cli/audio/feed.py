@@ -3,13 +3,16 @@
 import os
 import queue
 import threading
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any, TypeVar
 
-from trace_cli.scanning.decoder import Decoder, Ending, Piece
-from trace_cli.scanning.jobs import Job
+from trace_cli.audio.decoder import Decoder, borrowed_decoder
+from trace_cli.audio.messages import Ending, Job, Piece
 
 Item = Piece | Ending
+T = TypeVar("T")
 
 MOST_AHEAD = 4096  # jobs whose records may wait behind a slow one
 _QUEUED = 320  # enough that decoding goes on while PyTorch loads
@@ -17,28 +20,26 @@ _TICK_SECONDS = 0.1
 
 
 class Feed:
-    """Windows of several jobs, interleaved. Each job's are in order, and its `Ending` follows them.
+    """Windows of several jobs, interleaved. Each job's are in order, and its `Ending` follows them."""
 
-    `spare` lends idle decoders, and gets them back.
-    """
-
-    def __init__(self, jobs: Iterable[Job], spare: list[Decoder], streams: int = 0) -> None:
+    def __init__(self, jobs: Iterable[Job], streams: int = 0) -> None:
         self._jobs = iter(jobs)
-        self._spare = spare
         self._most_threads = max(_cores(), 2) + streams
         self._items: queue.Queue[Item | BaseException | None] = queue.Queue(_QUEUED)
         self._taking = threading.Lock()
         self._room = threading.Semaphore(MOST_AHEAD)
         self._closed = threading.Event()
         self._busy: set[Decoder] = set()
+        self._lending = threading.Lock()
         self._threads = self._running = 0
         self._exhausted = self._stopping = False
         self.cut_short = False
-        self.order: queue.SimpleQueue[Job] = queue.SimpleQueue()  # jobs begun, as they were given
+        self._begun: deque[Job] = deque()  # as they were given
+        self._finished: dict[Job, Any] = {}
 
     def start(self) -> None:
         if not self._threads:
-            threading.Thread(target=self._watch, daemon=True).start()
+            threading.Thread(target=self._end_streams, daemon=True).start()
             self._grow()
 
     def widen(self, items: int) -> None:
@@ -66,9 +67,12 @@ class Feed:
                 windows -= isinstance(item, Piece)
         return taken
 
-    def release(self) -> None:
-        """A job's record has left, so that another job may begin."""
-        self._room.release()
+    def in_order(self, job: Job, result: T) -> Iterator[T]:
+        """Takes each job's result, and gives those whose turn has come. Each makes room for another job."""
+        self._finished[job] = result
+        while self._begun and self._begun[0] in self._finished:
+            yield self._finished.pop(self._begun.popleft())
+            self._room.release()
 
     def stop(self) -> None:
         """End streams where they are, and begin no other job. Safe in a signal handler."""
@@ -77,8 +81,9 @@ class Feed:
     def close(self) -> None:
         self._closed.set()
         self._room.release(self._most_threads)
-        for decoder in list(self._busy):
-            decoder.kill()
+        with self._lending:
+            for decoder in self._busy:
+                decoder.kill()
 
     def _grow(self) -> None:
         if self._threads < self._most_threads and not self._exhausted:
@@ -86,12 +91,10 @@ class Feed:
             self._running += 1
             threading.Thread(target=self._work, daemon=True).start()
 
-    def _watch(self) -> None:
+    def _end_streams(self) -> None:
         while not self._closed.wait(_TICK_SECONDS):
-            for decoder in list(self._busy):
-                decoder.watch(_TICK_SECONDS)
-                if self._stopping:
-                    decoder.end_stream()
+            for decoder in list(self._busy) if self._stopping else ():
+                decoder.end_stream()
 
     def _work(self) -> None:
         try:
@@ -109,37 +112,28 @@ class Feed:
         with self._taking:
             job = None if self._closed.is_set() or self._exhausted else next(self._jobs, None)
             if job and not self._stopping:
-                self.order.put(job)
+                self._begun.append(job)
                 return job
             self.cut_short |= job is not None
             self._exhausted = True
             return None
 
     def _decode(self, job: Job) -> None:
-        decoder = self._borrow()
-        self._busy.add(decoder)
         ending = None
-        try:
-            for item in decoder.read(job):
-                if isinstance(item, Ending):
-                    ending = item
-                elif not self._put(item):
-                    break
-        finally:
-            self._busy.discard(decoder)
-            if ending and decoder.usable and not self._closed.is_set():
-                self._spare.append(decoder)
-            else:
-                decoder.close()
+        with borrowed_decoder() as decoder:
+            with self._lending:
+                self._busy.add(decoder)
+            try:
+                for item in decoder.read(job):
+                    if isinstance(item, Ending):
+                        ending = item
+                    elif isinstance(item, Piece) and not self._put(item):
+                        break
+            finally:
+                with self._lending:  # once it is handed back, `close` must not reach it
+                    self._busy.discard(decoder)
         if ending:
             self._put(ending)
-
-    def _borrow(self) -> Decoder:
-        with suppress(IndexError):
-            while not (decoder := self._spare.pop()).usable:
-                decoder.close()
-            return decoder
-        return Decoder()
 
     def _put(self, item: Item | BaseException | None) -> bool:
         while not self._closed.is_set():

@@ -1,0 +1,78 @@
+"""What is asked of a decoding process, and what comes back."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from trace_cli.audio.activity import Samples
+from trace_cli.audio.info import AudioInfo
+from trace_cli.audio.windows import Window
+from trace_cli.verdict import Reason
+
+STANDARD_INPUT = "-"
+
+
+@dataclass(eq=False, kw_only=True)
+class Job:
+    """One path to account for, with its audio or with the reason why it was skipped."""
+
+    path: str  # as records show it
+    location: str = ""  # where to read it, whatever the reader's working directory
+    size: int = 0
+    raw_rate: int | None = None
+    certain: bool = True  # false where only its content can say whether it is audio
+    skipped: str | None = None
+    known: str | None = None  # a hash at which there is no need to decode it
+    expected: str | None = None  # a hash without which it must not be decoded
+    wanted: Literal["windows", "blocks", "nothing"] = "windows"
+    until: int | None = None  # the position in the first stream at which blocks may stop
+    live: bool = False
+    stream: BinaryIO | None = None  # read in place of `location`
+
+
+@dataclass(frozen=True)
+class Block:
+    """`samples` is [time, channels]. It follows the stream's previous block, unless a gap was skipped."""
+
+    stream: int
+    position: int
+    samples: Samples
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A window of a job. It completes `share` of the file, and could first be judged at `due`."""
+
+    job: Job
+    window: Window
+    sha256: str | None
+    share: float
+    due: float
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The last word on a job: what was decoded, or an error's reason, or that there was nothing to do."""
+
+    job: Job
+    sha256: str | None = None
+    info: AudioInfo | None = None
+    reason: Reason | None = None
+    message: str | None = None
+    skipped: str | None = None
+    unchanged: bool = False
+
+
+def file_job(path: str, location: Path, raw_rate: int | None = None, certain: bool = True) -> Job:
+    try:
+        size = location.stat().st_size
+    except OSError:
+        size = 0  # the decoder reports the cause
+    return Job(
+        path=path,
+        location=os.path.realpath(location),
+        size=size,
+        raw_rate=raw_rate,
+        certain=certain or raw_rate is not None,
+    )

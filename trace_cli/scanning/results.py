@@ -1,0 +1,119 @@
+"""What the judging of a feed tells a scan's user: chunks, progress, and records in the order of the input."""
+
+import time
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+from trace_cli.audio.feed import Feed
+from trace_cli.audio.messages import Job
+from trace_cli.library.opening import Tracing
+from trace_cli.scanning.events import BEHIND_SECONDS, Advance, Done
+from trace_cli.verdict import Audio, Chunk, Finding, Origin, Provenance, Verdict
+from trace_cli.verdicts.judging import Judged, Scored, judge_feed
+from trace_cli.verdicts.timeline import is_broken
+from trace_cli.version import __version__
+
+
+@dataclass
+class _Open:
+    reported: int = 0  # bytes
+    behind: float = 0.0
+
+
+def provenance_of(tracing: Tracing) -> Provenance:
+    model = tracing.tracer.model
+    return Provenance(
+        version=__version__,
+        model=model.settings.name,
+        model_sha256=model.sha256,
+        library_sha256=tracing.library_sha256,
+        device=model.device.type,
+        precision=model.precision,
+    )
+
+
+class Judge:
+    def __init__(self, tracing: Tracing) -> None:
+        self._tracing = tracing
+        self.provenance = provenance_of(tracing)
+
+    def events(self, feed: Feed) -> Generator[Chunk | Advance | Done]:
+        """Chunks and progress come at once. A job's `Done` waits for those of the jobs before it."""
+        begun: dict[Job, _Open] = defaultdict(_Open)
+        with closing(judge_feed(feed, self._tracing.tracer.model, self._tracing.tracer_for)) as events:
+            for event in events:
+                if isinstance(event, Scored):
+                    state, reached = begun[event.job], int(event.pieces[-1].share * event.job.size)
+                    if event.job.live:
+                        yield from _chunks(event, state)
+                    yield Advance(reached - state.reported)
+                    state.reported = reached
+                else:
+                    ending, job = event.ending, event.ending.job
+                    state = begun.pop(job, _Open())
+                    yield Advance(job.size - state.reported)
+                    verdict = None if ending.skipped or ending.unchanged else self._verdict(event, state)
+                    yield from feed.in_order(job, Done(job, verdict, ending.skipped))
+
+    def _verdict(self, event: Judged, state: _Open) -> Verdict:
+        ending, judged = event.ending, event.judgement
+        job, info, tracer = ending.job, ending.info, self._tracing.tracer
+        enrolled = self._tracing.enrolled_as(ending.sha256 or "")
+        common: dict[str, Any] = {
+            "path": job.path,
+            "sha256": ending.sha256,
+            "scorer": tracer.scorer,
+            "assumes_synthetic": tracer.model.assumes_synthetic,
+            "enrolled": enrolled,
+            "provenance": replace(self.provenance, raw_rate=job.raw_rate),
+        }
+        if info is None or judged is None:
+            return Verdict(verdict="error", reason=ending.reason, message=ending.message, **common)
+        warnings = list(info.warnings)
+        if any(span.reason == "damaged" and span.end > span.start for span in judged.unjudged):
+            warnings.append("Part of the audio is damaged and was not judged.")
+        if tracer.model.assumes_synthetic:
+            warnings.append("This model assumes synthetic speech: it cannot tell a person from a machine.")
+        if enrolled:
+            how = "was compared with itself" if job.live else "was judged without its own reference"
+            warnings.append(f"This recording is enrolled as {enrolled}, and {how}.")
+        if state.behind > BEHIND_SECONDS:
+            warnings.append(f"The scan fell {state.behind:.0f} s behind the stream. No audio was skipped.")
+        audio = Audio(
+            seconds=round(info.seconds, 3),
+            speech_seconds=round(judged.speech_seconds, 3),
+            codec=info.codec,
+            sample_rate=info.sample_rate,
+            channels=info.channels,
+            tracks=len(info.tracks),
+            origins=[Origin(track.stream, track.channel) for track in info.tracks],
+        )
+        return Verdict(
+            **vars(judged.finding),
+            **common,
+            segments=judged.segments,
+            unjudged=judged.unjudged,
+            audio=audio,
+            warnings=warnings,
+        )
+
+
+def _chunks(scored: Scored, state: _Open) -> Iterator[Chunk]:
+    for row, piece in enumerate(scored.pieces):
+        evidence, window = scored.evidence[[row]], piece.window
+        finding = Finding(verdict="inconclusive", reason="damaged", message="It could not be scored.")
+        if not is_broken(evidence, scored.tracer)[0]:
+            finding = scored.tracer.judge(evidence)[0]
+        behind = round(max(0.0, time.monotonic() - piece.due), 3)
+        state.behind = max(state.behind, behind)
+        yield Chunk(
+            **vars(finding),
+            path=scored.job.path,
+            start=round(window.start, 3),
+            end=round(max(window.end, window.until), 3),
+            track=window.track,
+            behind_seconds=behind,
+        )
