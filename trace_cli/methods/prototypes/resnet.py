@@ -40,7 +40,9 @@ class ResNet18(nn.Module):
             nn.ReLU(inplace=True),
             *map(_Block, widths, widths[1:]),
         )
-        self.layers.to(memory_format=torch.channels_last)
+        # With AVX2, oneDNN overruns its buffers in this layout on maps of fewer than 8 channels.
+        if width % 8 == 0:
+            self.layers.to(memory_format=torch.channels_last)
         pooled = widths[-1] * -(-bands // (8 * stride[0]))
         self.head = nn.Sequential(nn.BatchNorm1d(pooled), nn.Linear(pooled, size))
 
