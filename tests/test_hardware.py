@@ -47,6 +47,22 @@ def test_wrong_devices_and_precisions_are_usage_errors(monkeypatch):
         choose_precision(CPU, "fp8")
 
 
+@pytest.mark.parametrize(("usable", "chosen"), [([], "cpu"), ([1], "cuda:1"), ([0, 1], "cuda")])
+def test_a_gpu_that_torch_has_no_kernels_for_is_passed_over(monkeypatch, usable, chosen):
+    def ones(size, device):
+        if (device.index or 0) not in usable:
+            raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore.")
+        return torch.zeros(size)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch, "ones", ones)
+    assert str(choose_device("auto")) == chosen
+    if chosen != "cuda":
+        with pytest.raises(UsageError, match=r"no kernel image.*--device cpu"):
+            choose_device("cuda")
+
+
 def test_a_torch_without_the_int8_operators_uses_a_float_format(monkeypatch):
     monkeypatch.setattr(torch.ops, "onednn", object())
     monkeypatch.setattr(hardware, "int8_works", dense.int8_works.__wrapped__)

@@ -13,7 +13,9 @@ FLOAT_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.floa
 
 def choose_device(name: str = "auto") -> torch.device:
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+        gpus = (torch.device(f"cuda:{index}" if index else "cuda") for index in range(count))
+        return next((gpu for gpu in gpus if _fault_of(gpu) is None), torch.device("cpu"))
     if name == "cpu":
         return torch.device("cpu")
     match = re.fullmatch(r"cuda(?::([0-9]{1,4}))?", name)
@@ -24,11 +26,24 @@ def choose_device(name: str = "auto") -> torch.device:
             f"--device {name} needs a CUDA GPU, and PyTorch finds none. "
             "Use --device cpu, or check the driver and that PyTorch was built with CUDA."
         )
-    if match[1] is None:
-        return torch.device("cuda")
-    if int(match[1]) >= (count := torch.cuda.device_count()):
+    if match[1] and int(match[1]) >= (count := torch.cuda.device_count()):
         raise UsageError(f"There is no {name}: this machine has cuda:0 to cuda:{count - 1}.")
-    return torch.device("cuda", int(match[1]))
+    gpu = torch.device("cuda", int(match[1])) if match[1] else torch.device("cuda")
+    if (fault := _fault_of(gpu)) is not None:
+        raise UsageError(
+            f"PyTorch {torch.__version__} cannot run on {name} ({fault}). "
+            "Use --device cpu, or install a build of PyTorch that supports this GPU."
+        )
+    return gpu
+
+
+def _fault_of(gpu: torch.device) -> str | None:
+    """PyTorch lists a GPU even where its build has no kernels for it, so only running one tells."""
+    try:
+        torch.ones(1, device=gpu).item()
+    except RuntimeError as error:
+        return str(error).partition("\n")[0]
+    return None
 
 
 def choose_precision(device: torch.device, name: str = "auto") -> str:
