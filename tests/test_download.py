@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import huggingface_hub
@@ -22,7 +23,10 @@ class Hub(BaseHTTPRequestHandler):
         first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
         self.server.requests.append(self.path)
         body = CHECKPOINT[first : last + 1]
-        self.send_response(self.server.status)
+        self.server.authorisations.append(self.headers["Authorization"])
+        self.send_response(
+            self.server.first_statuses.pop(0) if self.server.first_statuses else self.server.status
+        )
         self.send_header("Content-Length", len(body))
         self.end_headers()
         self.wfile.write(self.server.spoil(body) if first > 8 else body)
@@ -42,6 +46,7 @@ def part(index):
 def hub(monkeypatch, tmp_path):
     server = HTTPServer(("127.0.0.1", 0), Hub)
     server.requests, server.status, server.spoil = [], 206, bytes
+    server.authorisations, server.first_statuses = [], []
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setattr(huggingface_hub, "hf_hub_url", lambda *_, revision: f"{url}/{revision}")
@@ -49,6 +54,9 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.setattr(weights, "HEADER_BYTES", int.from_bytes(CHECKPOINT[:8], "little"))
     monkeypatch.setattr(weights, "cache_folder", lambda: tmp_path / "cache")
     monkeypatch.delenv("TRACECLI_ENCODER", raising=False)
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
     yield server
     server.shutdown()
     server.server_close()
@@ -75,6 +83,12 @@ def test_a_downloaded_folder_serves_a_machine_with_no_network(hub, tracecli, tmp
     assert not hub.requests
 
 
+def test_the_users_token_is_sent_and_a_busy_hub_is_asked_again(hub, tracecli):
+    hub.first_statuses = [429, 503, 206, 503, 429]
+    assert tracecli("download", "--layers", 1).status == 0
+    assert hub.authorisations == ["Bearer made-up"] * 7
+
+
 def test_download_repairs_just_the_damaged_file(hub, tracecli):
     path = weights.PARTS[1].path(weights.ensure_encoder())
     good = path.read_bytes()
@@ -92,6 +106,7 @@ def test_download_repairs_just_the_damaged_file(hub, tracecli):
         ({"spoil": lambda body: body[:100]}, "could not be downloaded"),
         ({"status": 200}, "status 200"),
         ({"status": 403}, "status 403"),
+        ({"status": 503}, "503"),
     ],
 )
 def test_a_failed_download_leaves_nothing_and_names_the_remedy(hub, tracecli, tmp_path, fault, cause):

@@ -22,6 +22,7 @@ REPOSITORY = "facebook/w2v-bert-2.0"
 REVISION = "da985ba0987f70aaeb84a80f2851cfac8c697a7b"
 HEADER_BYTES = 91_248
 DEFAULT_LAYERS = 4
+_BUSY = (429, 500, 502, 503, 504)  # statuses that are worth another try
 
 Progress = Callable[[int, int], None]  # bytes so far, bytes in all
 
@@ -160,14 +161,21 @@ def _locate(part: Part, listing: bytes) -> tuple[int, bytes]:
 
 
 def _read_range(start: int, size: int) -> Iterator[bytes]:
-    from huggingface_hub import get_session, hf_hub_url
+    from huggingface_hub import hf_hub_url
+    from huggingface_hub.utils import get_token_to_send, http_stream_backoff
 
     url = hf_hub_url(REPOSITORY, "model.safetensors", revision=REVISION)
     headers = {"Range": f"bytes={start}-{start + size - 1}", "Accept-Encoding": "identity"}
-    # The first, small read finds a dead network soon; the long ones may wait out a stall.
-    timeout = 10 if size == HEADER_BYTES else 60
+    # The first, small read finds a dead network soon; the long ones may wait out a stall, and connect again.
+    patience: dict[str, Any] = (
+        {"timeout": 10, "retry_on_exceptions": ()} if size == HEADER_BYTES else {"timeout": 60}
+    )
     try:
-        with get_session().stream("GET", url, headers=headers, timeout=timeout) as response:
+        if token := get_token_to_send(None):
+            headers["Authorization"] = f"Bearer {token}"
+        with http_stream_backoff(
+            "GET", url, headers=headers, retry_on_status_codes=_BUSY, **patience
+        ) as response:
             if response.status_code != 206:
                 raise ConnectionError(f"the server answered a ranged read with status {response.status_code}")
             yield from response.iter_bytes(1 << 20)
