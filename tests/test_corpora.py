@@ -142,6 +142,15 @@ def test_mlaad_with_its_labels_and_its_people(tmp_path):
     assert {c.path for c in read_corpus([mlaad])} == {c.path for c in clips if c.kind == "synthetic"}
 
 
+def test_french_m_ailabs_has_no_by_book(tmp_path):
+    for reader in ("female/ezwa", "male/bernard", "male/zeckou"):
+        write(tmp_path / "fr_FR" / reader / "book/wavs/book_f000001.wav")
+    for given in (tmp_path, tmp_path / "fr_FR"):
+        assert [(c.source, c.kind, c.language, c.group) for c in read_corpus([given])] == [
+            ("human-m-ailabs", "human", "fr", reader) for reader in ("ezwa", "bernard", "zeckou")
+        ]
+
+
 def test_asvspoof_2019(tmp_path):
     rows = "LA_0079 LA_E_1 - - bonafide\nLA_0080 LA_E_2 - A16 spoof\n"
     protocol = write(tmp_path / "LA/ASVspoof2019_LA_cm_protocols/ASVspoof2019.LA.cm.eval.trl.txt", rows)

@@ -11,8 +11,8 @@ SOURCE = "human-m-ailabs"
 
 def read_mailabs(path: Path) -> list[Clip] | None:
     """`<locale>/by_book/<gender>/<reader>/<book>/wavs/`, or one locale of it. A reader stays in one split."""
-    locales = [path] if (path / "by_book").is_dir() else sorted(path.glob("[a-z][a-z]_[A-Z][A-Z]"))
-    if not any((locale / "by_book").is_dir() for locale in locales):
+    locales = [path] if _is_locale(path) else sorted(path.glob("[a-z][a-z]_[A-Z][A-Z]"))
+    if not any(map(_is_locale, locales)):
         return None
     clips = []
     for locale in locales:
@@ -22,6 +22,11 @@ def read_mailabs(path: Path) -> list[Clip] | None:
             language = locale.absolute().name[:2]
             clips.append(Clip(file, SOURCE, "human", "train", None, "m-ailabs", language, group))
     return split_automatically(clips, path)
+
+
+def _is_locale(folder: Path) -> bool:
+    """French has no `by_book`: its genders lie in the locale's own folder."""
+    return (folder / "by_book").is_dir() or any(folder.glob("*male/*/*/wavs"))
 
 
 def keep_originals(clips: Sequence[Clip]) -> list[Clip]:
