@@ -129,6 +129,23 @@ def test_extract_fills_the_cache_that_a_local_run_reads(tracecli, cluster, tmp_p
     assert (tmp_path / "ray.jsonl").read_text() == (tmp_path / "local.jsonl").read_text()
 
 
+FATAL_TASK = """
+import os, sys, warnings
+from ray.util.annotations import RayDeprecationWarning
+from trace_cli import distributing
+
+distributing._RESTARTS = 1
+with distributing.connect(sys.argv[1]) as pool:
+    warnings.simplefilter("error", RayDeprecationWarning)
+    list(pool.map(lambda device: os._exit, [1]))
+"""
+
+
+def test_a_task_that_kills_every_worker_is_given_up_without_deprecated_options(cluster):
+    done = subprocess.run([sys.executable, "-c", FATAL_TASK, cluster[0]], capture_output=True, timeout=300)
+    assert b"TraceError: On a Ray worker: A task ended every worker" in done.stderr, done.stderr.decode()
+
+
 def test_a_cluster_that_is_not_there_is_a_quick_error(tracecli, tmp_path):
     pytest.importorskip("ray")
     with socket.socket() as closed:

@@ -6,6 +6,7 @@ import os
 import re
 import socket
 import zlib
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ class Pool:
         """Each task's result, once and in order. A task whose worker dies is done again by another."""
         import ray
 
-        rows = [{"packed": _packed(task)} for task in tasks]
+        rows = [{"packed": _packed(numbered)} for numbered in enumerate(tasks)]
         if not rows:
             return
         context = ray.data.DataContext.get_current()
@@ -40,13 +41,14 @@ class Pool:
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         workers = min(self.workers, len(rows))
+        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+        attempts = ray.remote(_Attempts).options(num_cpus=0, label_selector=here).remote(_RESTARTS)
         results = ray.data.from_items(rows, override_num_blocks=len(rows)).map_batches(
             _Worker,
             batch_size=None,
-            fn_constructor_args=(opener, self.device),
+            fn_constructor_args=(opener, self.device, attempts),
             # A busy cluster starts with what it has free.
             compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=workers, max_size=workers),
-            max_task_retries=_RESTARTS,
             **self._resources,
         )
         with _ray_errors():
@@ -70,15 +72,30 @@ class Pool:
         return {"num_cpus": self.cores, "num_gpus": int(self.device == "cuda")}
 
 
+class _Attempts:
+    """Ray Data would try a task for ever, though it killed each worker that took it."""
+
+    def __init__(self, restarts: int) -> None:
+        self._restarts, self._begun = restarts, Counter[int]()
+
+    def allowed(self, number: int) -> bool:
+        self._begun[number] += 1
+        return self._begun[number] <= 1 + self._restarts
+
+
 class _Worker:
-    def __init__(self, opener: Opener, device: str) -> None:
-        self._opener, self._device = opener, device
+    def __init__(self, opener: Opener, device: str, attempts: Any) -> None:
+        self._opener, self._device, self._attempts = opener, device, attempts
         self._work: Callable[[Any], Any] | None = None
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[bytes]]:
-        return {"packed": [_packed(self._reply(_unpacked(task))) for task in batch["packed"]]}
+        return {"packed": [_packed(self._reply(*_unpacked(task))) for task in batch["packed"]]}
 
-    def _reply(self, task: Any) -> dict[str, Any]:
+    def _reply(self, number: int, task: Any) -> dict[str, Any]:
+        import ray
+
+        if not ray.get(self._attempts.allowed.remote(number)):
+            return {"error": "A task ended every worker that took it. Ray's logs say why."}
         try:
             self._work = self._work or self._opener(self._device)
             return {"result": self._work(task)}
@@ -97,7 +114,7 @@ def connect(address: str, device: str = "auto") -> Iterator[Pool]:
     try:
         import ray.data
     except ImportError as error:
-        raise UsageError('--ray needs Ray. Install it with: pip install "ray[data]"') from error
+        raise UsageError('--ray needs Ray. Install it with: pip install "ray[data]>=2.61"') from error
     try:
         if address != "auto":  # Ray itself would keep trying for minutes
             host, _, port = address.rpartition(":")
