@@ -1,5 +1,6 @@
 import json
 import sys
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,13 +82,20 @@ class Run:
 
 @pytest.fixture
 def tracecli(capfd, monkeypatch):
-    """Run the CLI in this process, which spares each test the import of torch."""
+    """Run the CLI in this process, which spares each test the import of torch.
+
+    A Python warning that a user would see fails the test. It is recorded, since a raised one might be caught.
+    """
 
     def run(*arguments):
         capfd.readouterr()
         monkeypatch.setattr(sys, "argv", ["tracecli", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
+        with warnings.catch_warnings(record=True) as shown, pytest.raises(SystemExit) as stop:
+            warnings.simplefilter("always")
+            for hidden in (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning):
+                warnings.simplefilter("ignore", hidden)
             main()
+        assert not shown, "\n".join(map(str, shown))
         return Run(stop.value.code or 0, *capfd.readouterr())
 
     return run

@@ -4,7 +4,9 @@ import random
 import shutil
 import struct
 import subprocess
+import sys
 import tracemalloc
+import zlib
 from pathlib import Path
 
 import av
@@ -18,6 +20,8 @@ from trace_cli.audio.finding import Found, Skipped, find_recordings
 from trace_cli.audio.info import AudioError, Track
 from trace_cli.audio.recording import read_samples, read_windows
 from trace_cli.audio.tracks import Recording
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 RATE = 16000
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -285,6 +289,33 @@ def test_memory_is_flat():
         return most
 
     assert peak(60) < 1.3 * peak(10)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_huge_cover_is_not_decoded(tmp_path):
+    def chunk(data):
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    side, packer = 6000, zlib.compressobj(1)  # 144 MB of pixels
+    pixels = b"".join(packer.compress(bytes(1 + 4 * side)) for _ in range(side)) + packer.flush()
+    chunks = b"IHDR" + struct.pack(">II5B", side, side, 8, 6, 0, 0, 0), b"IDAT" + pixels, b"IEND"
+    cover = b"\0image/png\0\3\0\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks))
+    frame = b"APIC" + struct.pack(">IH", len(cover), 0) + cover
+    tag = b"ID3\3\0\0" + bytes(len(frame) >> shift & 127 for shift in (21, 14, 7, 0)) + frame
+    (tmp_path / "song.mp3").write_bytes(tag + (EXAMPLES / "espeak-ng.mp3").read_bytes())
+    script = (
+        "import sys; from trace_cli.audio.recording import read_samples;"
+        "print(len(read_samples(sys.argv[1])));"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "song.mp3"])
+    samples, peak_kilobytes = map(int, printed.split())
+    assert samples == len(OTHER) and peak_kilobytes < 120_000
+
+
+def test_an_avi_with_a_placeholder_length():
+    data = encoded("avi", "pcm_s16le", VOICE)
+    assert_plain(read(data[:4] + bytes([255] * 4) + data[8:])[0])
 
 
 def test_nan_costs_only_its_span():

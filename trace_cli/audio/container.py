@@ -4,18 +4,22 @@ import io
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
 
 from trace_cli.audio.info import AudioError
+from trace_cli.writing import writing_to
 
 MAX_CHANNELS = 32
 MAX_STREAMS = 32
 MIN_RATE, MAX_RATE = 4000, 768_000
 MAX_HEADER_BYTES = 256 << 20
 MAX_SPOOL_BYTES = 16 << 30
+# Opening decodes cover art and a video's first frame, unless larger than this. Audio is read either way.
+_CODEC_OPTIONS = {"max_pixels": str(4096 * 2304)}
 
 # Self-contained formats only. Playlists and scripts (hls, dash, concat, sdp...) name other inputs.
 FORMATS = (
@@ -67,14 +71,13 @@ def open_container(file: BinaryIO, raw_rate: int | None = None) -> Iterator[Inpu
         "format_whitelist": FORMATS,
         "protocol_whitelist": "none",
         "max_streams": "256",
-        "max_pixels": str(8192 * 8192),
     }
     with ExitStack() as stack:
         head = _read_exactly(file, 12)
         if not head:
             raise AudioError("empty_file", "The file is empty.")
         is_wav = head[8:] == b"WAVE"
-        if head[:4] == b"RIFF" and riff_length(head) is None:
+        if is_wav and head[:4] == b"RIFF" and riff_length(head) is None:
             options["ignore_length"] = "1"
         if file.seekable():
             file.seek(0)
@@ -105,7 +108,7 @@ def open_container(file: BinaryIO, raw_rate: int | None = None) -> Iterator[Inpu
 def _opened(source: Any, format: str | None, options: dict[str, str], stack: ExitStack) -> InputContainer:
     legacy: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__[:2]) < 19 else {}
     try:
-        container = stack.enter_context(av.open(source, "r", format, container_options=options, **legacy))
+        container = stack.enter_context(av.open(source, "r", format, _CODEC_OPTIONS, options, **legacy))
     except av.FFmpegError as error:
         if not source.oversized:
             message = "Not audio or video in a supported format, or its header is damaged."
@@ -153,7 +156,8 @@ def _mp4_head(file: BinaryIO, head: bytes) -> tuple[bytes, bool]:
 def _spooled(file: BinaryIO, head: bytes, spool: Any) -> BinaryIO:
     spool.write(head)
     while data := file.read(1 << 20):
-        spool.write(data)
+        with writing_to(Path(tempfile.gettempdir())):
+            spool.write(data)
         if spool.tell() > MAX_SPOOL_BYTES:
             raise AudioError(
                 "over_limit", f"A piped MP4 is limited to {MAX_SPOOL_BYTES >> 30} GB. Scan it as a file."

@@ -3,11 +3,12 @@
 import glob
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from trace_cli.audio.recording import is_audio
+from trace_cli.identity import file_identity
 
 # A file so named is always tried, so that a broken one is an error and not a silent omission.
 MEDIA_SUFFIXES = frozenset(
@@ -37,7 +38,7 @@ def find_recordings(paths: Iterable[Path | str], probe: bool = True) -> Iterator
 
     With `probe` off, FFmpeg sees no file, and one that its name does not mark as media is found uncertain.
     """
-    visited: set[tuple[int, int]] = set()
+    visited: set[Hashable] = set()
     for given in paths:
         # Windows shells leave patterns to the program. Path.glob takes no absolute pattern.
         matches = [] if os.path.lexists(given) else sorted(glob.glob(str(given), recursive=True))  # noqa: PTH207
@@ -49,7 +50,7 @@ def find_recordings(paths: Iterable[Path | str], probe: bool = True) -> Iterator
             yield Found(Path(given))
 
 
-def _walk(paths: Iterable[Path], visited: set[tuple[int, int]], probe: bool) -> Iterator[Found | Skipped]:
+def _walk(paths: Iterable[Path], visited: set[Hashable], probe: bool) -> Iterator[Found | Skipped]:
     pending = list(paths)[::-1]
     while pending:
         path = pending.pop()
@@ -59,10 +60,10 @@ def _walk(paths: Iterable[Path], visited: set[tuple[int, int]], probe: bool) -> 
                 yield _classified(path, probe)
             elif not stat.S_ISDIR(status.st_mode):
                 yield Skipped(path, "not a regular file")
-            elif (status.st_dev, status.st_ino) in visited:
+            elif (identity := file_identity(path)) in visited:
                 yield Skipped(path, "folder already visited")
             else:
-                visited.add((status.st_dev, status.st_ino))
+                visited.add(identity)
                 pending += sorted(path.iterdir(), key=lambda child: child.name, reverse=True)
         except OSError:
             if os.path.islink(path) and path.suffix.lower() not in MEDIA_SUFFIXES:  # noqa: PTH114

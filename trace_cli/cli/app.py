@@ -65,6 +65,13 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     return app
 
 
+def _explained(error: TraceError | OSError) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        places = [str(path) for path in (error.filename, error.filename2) if path is not None]
+        return ": ".join([*places, f"{error.strerror}."])
+    return str(error)
+
+
 def main() -> None:
     # Otherwise the collector walks torch's objects again and again during its import, and once more at exit.
     gc.set_threshold(200_000)
@@ -74,5 +81,5 @@ def main() -> None:
     try:
         app(prog_name="tracecli")
     except (TraceError, OSError) as error:
-        print("Error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        print("Error:", "\n".join(map(printable, _explained(error).split("\n"))), file=sys.stderr)
         sys.exit(error.exit_status if isinstance(error, TraceError) else 1)

@@ -11,8 +11,9 @@ import typer
 
 from trace_cli.cli.loading import load_model
 from trace_cli.cli.options import DeviceOption, LibraryOption, ModelOption, PrecisionOption
-from trace_cli.cli.telling import clip_progress, conclude, counted, show, tell
+from trace_cli.cli.telling import clip_progress, conclude, counted, emit, show, tell
 from trace_cli.errors import UsageError
+from trace_cli.writing import write_file
 
 if TYPE_CHECKING:
     from trace_cli.linking.clustering import Clustering, Group
@@ -48,11 +49,11 @@ def cluster(
     with clip_progress() as progress:
         done = clustering.cluster(paths, model=loaded, library=library, progress=progress)
     if out:
-        out.write_text(_lines(done))
+        write_file(out, _lines(done))
     if out or sys.stdout.isatty():
         _show(done)
     else:
-        typer.echo(_lines(done), nl=False)
+        emit(_lines(done), end="")
     people = sum(member.verdict == "human" for member in done.members)
     alone = sum(member.group is None for member in done.members) - people
     groups = counted(len(done.groups), "group")

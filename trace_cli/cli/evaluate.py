@@ -11,6 +11,7 @@ import typer
 from trace_cli.cli.loading import load_model
 from trace_cli.cli.options import DeviceOption, PrecisionOption
 from trace_cli.cli.stages import CacheOption, NoiseOption, RoomsOption, SkipMissingOption, warn
+from trace_cli.cli.telling import emit
 from trace_cli.errors import UsageError
 from trace_cli.reporting.text import printable
 from trace_cli.version import __version__
@@ -137,7 +138,7 @@ def evaluate(
         rates.save(save_rates, results[0], split)
     if as_json:
         run = {"schema": EVALUATION_SCHEMA, "version": __version__, "corpora": list(map(str, corpora))}
-        print(json.dumps({**run, "split": split, "results": results}, indent=1, allow_nan=False))
+        emit(json.dumps({**run, "split": split, "results": results}, indent=1, allow_nan=False))
     else:
         _print_tables(results, details)
 

@@ -10,7 +10,7 @@ from typing import Any
 from rich.console import Console
 from tqdm import tqdm
 
-from trace_cli.cli.telling import tell
+from trace_cli.cli.telling import emit, tell
 from trace_cli.reporting.terminal import Summary, VerdictTable
 from trace_cli.scanning.events import BEHIND_SECONDS, Advance, Event, Ready
 from trace_cli.scanning.inputs import plan_jobs
@@ -79,7 +79,7 @@ class Display:
     def _record(self, record: Record) -> None:
         if self._as_json:
             with self._bar_hidden() if sys.stdout.isatty() else nullcontext():
-                print(to_json(record), flush=True)
+                emit(to_json(record))
         elif self._console:
             with self._bar_hidden():
                 if self._table is None:

@@ -1,6 +1,7 @@
 """Output that enroll, calibrate, sources, compare and cluster share."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import typer
 
 from trace_cli.cli.stages import stage_bars, warn
 from trace_cli.reporting.text import printable
+from trace_cli.writing import writing_to
 
 if TYPE_CHECKING:
     from trace_cli.library.excerpts import LeftOut
@@ -18,9 +20,20 @@ if TYPE_CHECKING:
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 
 
+def emit(text: str, end: str = "\n") -> None:
+    """To standard output, as it is."""
+    try:
+        with writing_to("standard output"):
+            print(text, end=end, flush=True)
+    except OSError:
+        # Python would try what is buffered again at exit, and report that failure too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
 def show(text: str = "") -> None:
     """A line of the result."""
-    typer.echo(printable(text))
+    emit(printable(text))
 
 
 def tell(text: str) -> None:
@@ -29,7 +42,7 @@ def tell(text: str) -> None:
 
 
 def show_json(value: object) -> None:
-    typer.echo(json.dumps(value, default=str, allow_nan=False))
+    emit(json.dumps(value, default=str, allow_nan=False))
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -40,7 +53,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        typer.echo("  ".join(cells).rstrip())
+        emit("  ".join(cells).rstrip())
 
 
 def counted(number: int, noun: str) -> str:

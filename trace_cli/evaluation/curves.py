@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from scipy.special import ndtr, ndtri
 
 from trace_cli.metrics import det_points, eer
+from trace_cli.writing import written_atomically
 
 _PERCENTS = (0.1, 0.5, 2, 5, 10, 20, 40, 60, 80, 95)
 
@@ -21,8 +22,8 @@ def drawing(path: Path, title: str, size: tuple[float, float] = (6.5, 4.5)) -> I
         figure = Figure(figsize=size, dpi=130, layout="constrained")
         figure.suptitle(title, wrap=True)
         yield figure
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path)
+        with written_atomically(path) as draft:
+            figure.savefig(draft, format=path.suffix[1:])
 
 
 def plot_det(

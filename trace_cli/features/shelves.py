@@ -1,6 +1,7 @@
 """Features on disk, keyed by audio content and settings, as plain NumPy and JSON files."""
 
 import hashlib
+import io
 import json
 import os
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ import numpy as np
 import platformdirs
 
 from trace_cli.audio.outline import Outline
-from trace_cli.writing import written_atomically
+from trace_cli.writing import write_file, written_atomically
 
 CACHE_FORMAT = 1
 
@@ -40,7 +41,7 @@ class _Folder:
         path = self.path(sha256, view)
         if not path.parent.is_dir():
             path.parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / "settings.json").write_text(self.description)
+            write_file(self.folder / "settings.json", self.description)
         return written_atomically(path)
 
 
@@ -50,15 +51,18 @@ class Shelf(_Folder):
     suffix = ".npy"
 
     def get(self, sha256: str, view: str) -> np.ndarray | None:
-        """None where the entry is absent, or was cut short by a power failure."""
+        """None where the entry is absent, or damaged: a power failure cuts a file short, or leaves zeros."""
         try:
-            return np.load(self.path(sha256, view))
+            features = np.load(self.path(sha256, view))
         except (FileNotFoundError, EOFError, ValueError):
             return None
+        return features if features.any() and np.isfinite(features).all() else None
 
     def put(self, sha256: str, view: str, features: np.ndarray) -> None:
-        with self._draft(sha256, view) as draft, draft.open("wb") as file:
-            np.save(file, features)
+        stored = io.BytesIO()  # writing to a file itself, NumPy does not say why it failed
+        np.save(stored, features)
+        with self._draft(sha256, view) as draft:
+            draft.write_bytes(stored.getbuffer())
 
 
 class Outlines(_Folder):

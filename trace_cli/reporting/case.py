@@ -1,11 +1,12 @@
 """A scan's verdicts with its run record, and writing reports without harming either, or the evidence."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 
 from trace_cli.audio.hashing import file_sha256
 from trace_cli.errors import TraceError, UsageError
+from trace_cli.identity import file_identity
 from trace_cli.scanning.run_record import RunRecord, locate, run_path
 from trace_cli.verdict import Verdict, read_verdicts
 from trace_cli.writing import written_atomically
@@ -62,9 +63,8 @@ class Case:
                 )
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def _identity(path: Path) -> Hashable:
     try:
-        status = path.stat()
+        return file_identity(path)
     except OSError:
         return None
-    return status.st_dev, status.st_ino

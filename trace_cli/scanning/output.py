@@ -13,11 +13,13 @@ from trace_cli.audio.finding import MEDIA_SUFFIXES
 from trace_cli.audio.hashing import file_sha256
 from trace_cli.audio.messages import STANDARD_INPUT, Job
 from trace_cli.errors import TraceError, UsageError
+from trace_cli.identity import file_identity
 from trace_cli.scanning.earlier import Earlier
 from trace_cli.scanning.events import Done
 from trace_cli.scanning.inputs import Input
-from trace_cli.scanning.run_record import RunRecord, utc_now
+from trace_cli.scanning.run_record import RunRecord, run_path, utc_now
 from trace_cli.verdict import Provenance, Record, Verdict, to_json
+from trace_cli.writing import writing_to
 
 if TYPE_CHECKING:
     from trace_cli.library.opening import Tracing
@@ -96,8 +98,9 @@ class Output:
             )
             self._file = self._closing.enter_context(self.path.open("xb" if self._stored else "ab", 0))
             if self._stored:
+                undo.callback(self._discard)
                 run.write(self.path)
-            undo.pop_all()
+            self._undo = undo.pop_all()
         self._run = run
 
     def add(self, done: Done) -> None:
@@ -122,6 +125,9 @@ class Output:
         except OSError as error:
             with suppress(OSError):
                 self._file.truncate(self._size)
+                if not self._size:  # leave no empty output, least of all in the place of an earlier one
+                    self._run = None
+                    self._undo.close()
             raise TraceError(
                 f"Cannot write {self.path}: {error.strerror}. "
                 "Once that is put right, the same command goes on where it stopped."
@@ -132,7 +138,8 @@ class Output:
         assert self._run
         if not self._stored:
             return
-        os.fsync(self._file.fileno())
+        with writing_to(self.path):
+            os.fsync(self._file.fileno())
         run = replace(self._run, finished=True, resuming=[])
         for earlier in self._earlier[::-1] if run.reused else []:
             if old := earlier.run:
@@ -150,6 +157,11 @@ class Output:
         run.ended, run.output_sha256 = utc_now(), file_sha256(self.path)
         run.tracing = self._tracing.snapshot(self._enrolled)
         run.write(self.path)
+
+    def _discard(self) -> None:
+        self._file.close()
+        self.path.unlink()
+        run_path(self.path).unlink(missing_ok=True)
 
     def _is_own(self, name: str) -> bool:
         stem, suffix = re.escape(self.path.stem), re.escape(self.path.suffix)
@@ -181,7 +193,7 @@ def _check_target(path: Path, inputs: list[Input]) -> None:
             head = file.read(4096)
             evidence |= STANDARD_INPUT in inputs and os.path.sameopenfile(0, file.fileno())
         given = [Path(os.path.realpath(each)) for each in inputs]
-        evidence |= any(each.is_file() and each.samefile(path) for each in given)
+        evidence |= any(each.is_file() and file_identity(each) == file_identity(path) for each in given)
         if head and not head.startswith(b'{"schema"'):
             evidence |= b"\0" in head or not head.isascii() or any(map(path.is_relative_to, given))
     if evidence:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from trace_cli.errors import TraceError
+from trace_cli.writing import writing_to
 
 SUFFIX = ".run.json"
 RUN_SCHEMA = 1
@@ -42,7 +43,8 @@ class RunRecord:
         path = run_path(output)
         draft = path.with_name(path.name + ".part")
         try:
-            draft.write_text(json.dumps(asdict(self), indent=1, allow_nan=False) + "\n")
+            with writing_to(path):
+                draft.write_text(json.dumps(asdict(self), indent=1, allow_nan=False) + "\n")
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -10,6 +10,7 @@ from trace_cli.features.extraction import Extractor, Features
 from trace_cli.model.interface import ENROLLED_CONDITIONS
 from trace_cli.training.job import Progress, Warn, extract_requests
 from trace_cli.training.recipes import Recipe
+from trace_cli.writing import written_atomically
 
 INDEX_FORMAT = 1
 
@@ -46,7 +47,8 @@ def check_index_path(out: Path) -> None:
 
 def write_index(out: Path, features: Features, clips: Sequence[Clip]) -> None:
     """A line for each request that has features: its labels, and each branch's file."""
-    with out.open("x") as file:
+    check_index_path(out)
+    with written_atomically(out) as draft, draft.open("w") as file:
         for i in features.owner[features.starts]:
             sha256, view = features.hashes[i], features.views[i]
             files = {name: shelf.path(sha256, view).absolute() for name, shelf in features.shelves.items()}

@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -22,10 +22,10 @@ def save_checkpoint(path: Path, network: nn.Module, optimiser: Optimizer, histor
     for index, state in optimiser.state_dict()["state"].items():
         tensors |= {f"{index}.{name}": values for name, values in state.items()}
     metadata = {"format": CHECKPOINT_FORMAT, "history": json.dumps(history)}
-    with written_atomically(path) as draft:
-        save_file({name: values.cpu().contiguous() for name, values in tensors.items()}, draft, metadata)
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
+    with written_atomically(path) as draft, draft.open("wb") as file:
+        file.write(save({name: values.cpu().contiguous() for name, values in tensors.items()}, metadata))
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def load_checkpoint(path: Path, network: nn.Module, optimiser: Optimizer) -> History:
@@ -39,6 +39,8 @@ def load_checkpoint(path: Path, network: nn.Module, optimiser: Optimizer) -> His
             raise ValueError("another version wrote it")
         owners: dict[str, dict[str, Tensor]] = defaultdict(dict)
         for key, values in load_file(path).items():
+            if not values.isfinite().all():
+                raise ValueError(f"{key} is not finite")
             owner, _, name = key.partition(".")
             owners[owner][name] = values
         network.load_state_dict(owners.pop("network"))

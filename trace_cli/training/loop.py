@@ -2,10 +2,10 @@
 
 import json
 import math
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from trace_cli.training.finishing import observe_all
 from trace_cli.training.job import Job
 from trace_cli.training.pool import Pool
 from trace_cli.training.recipes import Recipe
+from trace_cli.writing import write_file
 
 # From an epoch's number and its random generator, the terms of step after step. "loss" is minimised.
 Steps = Callable[[int, np.random.Generator], Iterator[dict[str, Tensor]]]
@@ -50,9 +51,8 @@ def run_epochs(job: Job[LoopRecipe], network: Network, steps: Steps, clips: int,
     total = recipe.epochs * per_epoch
     parameters = [parameter for parameter in network.to(job.device).parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(parameters, weight_decay=recipe.weight_decay, fused=True)
-    checkpoint, log = job.work / "checkpoint.safetensors", job.work / "metrics.jsonl"
+    checkpoint = job.work / "checkpoint.safetensors"
     history = load_checkpoint(checkpoint, network, optimiser)
-    log.write_text("".join(json.dumps(row) + "\n" for row in history))
     for epoch in range(len(history), recipe.epochs):
         rng = np.random.default_rng([recipe.seed, epoch])
         torch.manual_seed(int(rng.integers(2**32)))
@@ -78,8 +78,10 @@ def run_epochs(job: Job[LoopRecipe], network: Network, steps: Steps, clips: int,
             row["dev_accuracy"] = float((guesses == dev.labels.numpy()).mean())
         history.append(row)
         save_checkpoint(checkpoint, network, optimiser, history)
-        with log.open("a") as file:
-            file.write(json.dumps(row) + "\n")
-    job.out.mkdir(exist_ok=True)
-    shutil.copy(log, job.out)
+        _write_log(job.work, history)
+    _write_log(job.out, history)
     return history
+
+
+def _write_log(folder: Path, history: History) -> None:
+    write_file(folder / "metrics.jsonl", "".join(json.dumps(row) + "\n" for row in history))

@@ -20,6 +20,7 @@ from trace_cli.model.methods import fit_module
 from trace_cli.training.job import Job, Progress, Warn
 from trace_cli.training.recipes import Recipe
 from trace_cli.verdicts.thresholds import Targets
+from trace_cli.writing import write_file
 
 RUN_FORMAT = 1
 UNFINISHED = "unfinished"
@@ -59,8 +60,8 @@ def train_model(
     job = Job(recipe, [clip for clip, _ in used], extractor, staged, work, device, release, progress, warn)
     fit_module(recipe.method).fit(job)
     _warn_of_few_people(Model(staged, "cpu"), warn)
-    (staged / "recipe.yaml").write_text(yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False))
-    (staged / _RUN).write_text(run)
+    write_file(staged / "recipe.yaml", yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False))
+    write_file(staged / _RUN, run)
     for name in ("model.yaml", "metrics.jsonl"):
         (out / name).unlink(missing_ok=True)
     # model.yaml goes last, so that a kill never leaves a model made of two runs.
@@ -115,6 +116,5 @@ def _claim(out: Path, run: str, force: bool) -> Path:
         if out.exists() and any(path != work for path in out.iterdir()):
             raise UsageError(f"{out} is not empty. Give another --out, or --force to write into it.")
     shutil.rmtree(work, ignore_errors=True)
-    work.mkdir(parents=True)
-    (work / _RUN).write_text(run)
+    write_file(work / _RUN, run)
     return work
