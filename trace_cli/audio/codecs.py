@@ -40,7 +40,7 @@ def through_codec(
     for context in (encoder, decoder):
         context.sample_rate, context.layout, context.bit_rate = rate, "mono", bit_rate
     encoder.format = "fltp" if name in ("aac", "libmp3lame") else "s16"
-    encoder.time_base, encoder.options = Fraction(1, rate), options
+    encoder.time_base, encoder.options = Fraction(1, rate), {**options}
     encoder.open()
     if name == "aac":
         decoder.extradata = encoder.extradata

@@ -162,7 +162,7 @@ def _locate(part: Part, listing: bytes) -> tuple[int, bytes]:
 
 def _read_range(start: int, size: int) -> Iterator[bytes]:
     from huggingface_hub import hf_hub_url
-    from huggingface_hub.utils import get_token_to_send, http_stream_backoff
+    from huggingface_hub.utils import get_token_to_send, http_stream_backoff  # type: ignore[attr-defined]
 
     url = hf_hub_url(REPOSITORY, "model.safetensors", revision=REVISION)
     headers = {"Range": f"bytes={start}-{start + size - 1}", "Accept-Encoding": "identity"}
