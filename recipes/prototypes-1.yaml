@@ -13,7 +13,7 @@ min_steps_per_epoch: 200  # MLAAD has about 350
 batch_size: 32
 learning_rate: 3.0e-3
 
-width: 16  # thin enough for a CPU; the usual ResNet18 has 64
+width: 16  # thin enough for a CPU; prototypes-1-full has the usual 64
 stride: [1, 4]
 crop_frames: 64
 trim_chance: 0.5

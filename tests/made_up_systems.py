@@ -21,13 +21,16 @@ def write_wav(path, samples):
     return path
 
 
-def clip_of(system, number):
-    """About 2 s. `system` seeds the signature, and `number` picks the voice and the words."""
+def clip_of(system, number, taps=400):
+    """About 2 s. `system` seeds the signature, and `number` picks the voice and the words.
+
+    Few `taps` give a broad colouring, which coarse features hear, and many give a fine ripple.
+    """
     start = 4000 + 8000 * (number // len(VOICES))
     speech = _speech(EXAMPLES / VOICES[number % len(VOICES)])[start : start + 32000]
-    response = np.random.default_rng(system).standard_normal(400) * np.linspace(1, 0, 400)
+    response = np.random.default_rng(system).standard_normal(taps) * np.linspace(1, 0, taps)
     return np.convolve(speech, response, "same")
 
 
-def write_system(folder, system, numbers=range(5)):
-    return [write_wav(folder / f"{system}-{number}.wav", clip_of(system, number)) for number in numbers]
+def write_system(folder, system, numbers=range(5), taps=400):
+    return [write_wav(folder / f"{system}-{n}.wav", clip_of(system, n, taps)) for n in numbers]

@@ -1,15 +1,19 @@
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up_systems import EXAMPLES, write_system
+from made_up_systems import EXAMPLES, clip_of, write_system
 from safetensors.numpy import load_file, save_file
+from scan_inputs import speech
 
 from trace_cli.bundled import model_folder, model_sha256
+from trace_cli.model.folder import Model
 from trace_cli.model.packing import packed, unpacked
 
 FORMAT_1 = Path(__file__).parent / "data" / "model-format-1"
@@ -46,6 +50,45 @@ def test_a_model_of_format_2_gives_the_scores_that_it_gave(
     assert (record["score"], record["synthetic"]["score"]) == pytest.approx((score, ratio), abs=0.05)
     assert record["threshold"] == pytest.approx(-2.918, abs=0.01)
     assert record["factors"]["architecture"]["best_guess"] == "a0"
+
+
+@pytest.mark.parametrize(
+    ("name", "logits"),
+    [
+        (
+            "model-logmel",
+            [[-6.4136, 3.9003, -7.8155], [12.7711, -12.4014, -8.6692], [-0.1093, -8.4005, 8.9628]],
+        ),
+        ("model-cores", [[5.9192, 5.2289, 7.3534], [7.2991, 7.4176, 6.1601], [3.7617, 4.3389, 4.0344]]),
+    ],
+)
+def test_a_model_on_a_papers_front_end_gives_the_scores_that_it_gave(name, logits):
+    """Trained and scored with the front ends of 0.2.0, on made-up systems 0 to 3. Never make it again."""
+    made_up = clip_of(1, 6)
+    windows = [(0.1 * made_up / abs(made_up).max()).astype("f4"), speech(0)[:64000], speech(1)[8000:9500]]
+    observed = Model.load(FORMAT_1.with_name(name), "cpu").observe(windows)
+    np.testing.assert_allclose(observed.evidence.logits, logits, atol=1e-3)
+
+
+def test_only_the_papers_front_ends_need_a_torchaudio_that_loads(tmp_path):
+    (tmp_path / "torchaudio.py").write_text(
+        "raise OSError('libcudart.so.13: cannot open shared object file')"
+    )
+    script = f"""
+import sys
+sys.path.insert(0, {str(tmp_path)!r})
+from trace_cli.cli.app import main
+for model in sys.argv[1:]:
+    sys.argv[1:] = "scan", {str(EXAMPLES / "flite.flac")!r}, "--model", model
+    try:
+        main()
+    except SystemExit as stop:
+        print(stop.code)
+"""
+    models = "default", "lite", FORMAT_1.with_name("model-logmel"), FORMAT_1.with_name("model-cores")
+    done = subprocess.run([sys.executable, "-c", script, *models], capture_output=True, text=True)
+    assert [line for line in done.stdout.splitlines() if line.isdigit()] == ["0", "0", "1", "1"], done.stderr
+    assert done.stderr.count("Error: This model's front end needs torchaudio") == 2
 
 
 def test_a_model_of_a_later_format_is_refused(tracecli, tmp_path):

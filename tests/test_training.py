@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from mlaad_standin import build_mlaad
+from made_up_systems import write_system
+from mlaad_standin import MODELS, build_mlaad
 from safetensors.torch import load_file
 
 from trace_cli.bundled import model_sha256
@@ -28,6 +29,17 @@ TWO_BRANCHES = "branches={ssl: {kind: quality}, cores: {kind: cores}}"
 
 def sets(*changes):
     return [word for change in changes for word in ("--set", change)]
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    """A made-up system in the place of each source, so that no audio is needed beyond the examples."""
+    folder = tmp_path_factory.mktemp("made-up")
+    for system, source in enumerate(
+        [*(source for source, *_ in MODELS.values()), "human-librispeech", "new"]
+    ):
+        write_system(folder / "audio" / source, system, range(13), taps=24)
+    return folder
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +87,13 @@ def test_bundled_recipes_are_valid(name):
     assert load_recipe(name).name == name
 
 
+@pytest.mark.parametrize("name", ["arcface", "prototypes-1", "prototypes-2a", "prototypes-2b"])
+def test_a_full_size_recipe_differs_from_its_small_one_in_size_alone(name):
+    small, full = (load_recipe(each).model_dump() for each in (name, f"{name}-full"))
+    changed = {key for key in small if small[key] != full[key]}
+    assert changed == {"name", "width", "stride", "crop_frames", "learning_rate"}
+
+
 @pytest.mark.parametrize(
     ("text", "changes", "message"),
     [
@@ -110,16 +129,17 @@ def test_each_kind_of_model_works_in_every_command(train, tracecli, mlaad, corpu
     assert result["assumes_synthetic"] == (recipe == "gated-fusion")
     assert bool(result["metrics"]["architecture_accuracy"]) == (recipe == "prototypes-2b")
 
-    new = sorted((corpus / "audio" / "espeak-ng").iterdir())
-    assert tracecli("enroll", *new[:3], *model).status == 0
+    new = sorted((corpus / "audio" / "new").glob("*-?.wav"))
+    assert tracecli("enroll", *new[:6], *model).status == 0
     rates = ("--false-naming", 0.25, "--human-false-alarm", 0.5, "--false-clearance", 0.25)  # dev is tiny
     assert (run := tracecli("calibrate", "--scorer", "energy", *rates, *model)).status == 0, run.err
     assert tracecli("compare", *new[:2], *model).status == 0
-    query, person = tracecli("scan", new[4], corpus / "audio" / "human-vctk" / "000.flac", *model).records
+    query, person = tracecli("scan", new[7], next(mlaad[1].rglob("*.wav")), *model).records
     assert query["scorer"] == "energy"
     if recipe != "prototypes-2b":  # which has had eight steps
         assert result["metrics"]["accuracy"]["value"] > 0.7
-        assert query["candidates"][0]["source"] == "espeak-ng"
+        places = 2 if recipe == "gated-fusion" else 1  # half of whose input is a random encoder's
+        assert "new" in [candidate["source"] for candidate in query["candidates"][:places]]
     if recipe == "gated-fusion":
         assert person["assumes_synthetic"] and person["verdict"] != "human"
         assert query["gate"]["ssl"] + query["gate"]["cores"] == pytest.approx(1, abs=0.01)
@@ -149,6 +169,22 @@ def test_an_interrupted_fit_resumes_to_the_same_model(mlaad, tmp_path, monkeypat
     logs = [(tmp_path / out / "metrics.jsonl").read_text() for out in ("whole", "broken")]
     assert logs[0] == logs[1] and len(logs[0].splitlines()) == recipe.epochs
     assert not (tmp_path / "broken" / "unfinished").exists()
+
+
+def test_crops_as_long_as_a_window_train_and_scan(train, tracecli, mlaad, tmp_path):
+    brief = ["epochs=1", "min_steps_per_epoch=1", "width=2", "stride=[4, 4]"]
+    assert (run := train("prototypes-2b-full", *brief)).status == 0, run.err
+    (record,) = tracecli("scan", next(mlaad[0].rglob("*.wav")), "--model", tmp_path / "model").records
+    assert record["candidates"]
+
+
+@pytest.mark.parametrize("value", [np.nan, 0])
+def test_damaged_features_in_the_cache_are_computed_again(mlaad, tmp_path, value):
+    extractor, requests = Extractor({}, "cpu", cache=tmp_path), [(next(mlaad[0].rglob("*.wav")), "clean")]
+    sound = extractor.extract(requests).load()["quality"]
+    (entry,) = tmp_path.rglob("*.npy")
+    np.save(entry, np.full_like(np.load(entry), value))
+    assert extractor.extract(requests).load()["quality"].equal(sound)
 
 
 def test_the_gate_is_frozen_during_the_warm_up(train, tmp_path):

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-import librosa
 import numpy as np
 import torch
 from torch import Tensor
 
 from trace_cli.audio.windows import SAMPLE_RATE, WINDOW_SECONDS
+from trace_cli.features.transforms import MEL, load_transforms
 
 FFT, HOP = 512, 160
 FRAMES = int(WINDOW_SECONDS * SAMPLE_RATE) // HOP + 1
@@ -19,15 +19,14 @@ class LogMel:
 
     def __init__(self, device: torch.device, precision: str = "auto", bands: int = 80) -> None:
         self.device = device
-        self.taper = torch.hann_window(FFT, device=device)
-        self.mel = torch.tensor(librosa.filters.mel(sr=SAMPLE_RATE, n_fft=FFT, n_mels=bands), device=device)
+        self.mel = load_transforms().MelSpectrogram(SAMPLE_RATE, FFT, hop_length=HOP, n_mels=bands, **MEL)
+        self.mel.to(device)
 
     def __call__(self, windows: Sequence[np.ndarray]) -> Tensor:
         return torch.stack([self._spectrogram(torch.tensor(w, device=self.device)) for w in windows])
 
     def _spectrogram(self, window: Tensor) -> Tensor:
-        spectra = torch.stft(window, FFT, HOP, window=self.taper, pad_mode="constant", return_complex=True)
-        bands = (self.mel @ (spectra.real**2 + spectra.imag**2) + _FLOOR).log()
+        bands = (self.mel(window) + _FLOOR).log()
         return bands[:, torch.arange(FRAMES, device=self.device) % bands.shape[1]]
 
 
