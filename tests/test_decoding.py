@@ -303,14 +303,15 @@ def test_a_huge_cover_is_not_decoded(tmp_path):
     frame = b"APIC" + struct.pack(">IH", len(cover), 0) + cover
     tag = b"ID3\3\0\0" + bytes(len(frame) >> shift & 127 for shift in (21, 14, 7, 0)) + frame
     (tmp_path / "song.mp3").write_bytes(tag + (EXAMPLES / "espeak-ng.mp3").read_bytes())
-    script = (
-        "import sys; from trace_cli.audio.recording import read_samples;"
-        "print(len(read_samples(sys.argv[1])));"
-        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    )
-    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "song.mp3"])
-    samples, peak_kilobytes = map(int, printed.split())
-    assert samples == len(OTHER) and peak_kilobytes < 120_000
+    script = """
+import sys
+from trace_cli.audio.container import open_container
+with open_container(sys.stdin.buffer):
+    print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    with (tmp_path / "song.mp3").open("rb") as file:
+        peak_kilobytes = int(subprocess.check_output([sys.executable, "-c", script], stdin=file))
+    assert peak_kilobytes < 120_000 and len(read_samples(tmp_path / "song.mp3")) == len(OTHER)
 
 
 def test_an_avi_with_a_placeholder_length():

@@ -132,10 +132,10 @@ def test_extract_fills_the_cache_that_a_local_run_reads(tracecli, cluster, tmp_p
 FATAL_TASK = """
 import os, sys, warnings
 from ray.util.annotations import RayDeprecationWarning
-from trace_cli import distributing
+from trace_cli import ray_pool
 
-distributing._RESTARTS = 1
-with distributing.connect(sys.argv[1]) as pool:
+ray_pool._RESTARTS = 1
+with ray_pool.connect(sys.argv[1]) as pool:
     warnings.simplefilter("error", RayDeprecationWarning)
     list(pool.map(lambda device: os._exit, [1]))
 """
