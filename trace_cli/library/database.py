@@ -13,7 +13,8 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"trac")
 LOCK_SECONDS = 60.0
 
-# Samples and vectors are little-endian float32. `prototypes` and `thresholds` are caches.
+# Samples and vectors are little-endian float32. `prototypes` and `thresholds` are caches,
+# whose digests cover both what a value was derived from and the value itself.
 TABLES = {
     "sources": "name TEXT PRIMARY KEY, human INTEGER NOT NULL, architecture TEXT, dataset TEXT",
     "clips": """sha256 TEXT PRIMARY KEY, source TEXT NOT NULL REFERENCES sources ON DELETE CASCADE,
@@ -80,7 +81,7 @@ def transaction(file: Path, write: bool = False, wait: float = LOCK_SECONDS) -> 
 def _connected(file: Path | None, wait: float) -> Iterator[sqlite3.Connection]:
     # Readers too ask for "rw", so that they can roll back what a killed writer left. SQLite falls back to
     # read-only. There is no write-ahead log, which would need a writable folder and keep erased pages.
-    uri = f"{file.absolute().as_uri()}?mode=rw" if file else ":memory:"
+    uri = f"{_uri(file)}?mode=rw" if file else ":memory:"
     try:
         with closing(sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None)) as db:
             for pragma in ("foreign_keys = ON", "secure_delete = ON", "trusted_schema = OFF"):
@@ -92,6 +93,12 @@ def _connected(file: Path | None, wait: float) -> Iterator[sqlite3.Connection]:
             "Try again when the other command ends." if busy else "Check that file, or use another --library."
         )
         raise LibraryError(f"Cannot use the library {file}: {error}. {remedy}") from error
+
+
+def _uri(file: Path) -> str:
+    """SQLite refuses a host in a URI, so the server of a UNC path goes into the URI's path."""
+    rest = file.absolute().as_uri().removeprefix("file://")
+    return f"file://{rest}" if rest.startswith("/") else f"file:////{rest}"
 
 
 def _is_formatted(db: sqlite3.Connection, file: Path) -> bool:

@@ -4,12 +4,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from trace_cli.errors import TraceError, UsageError
+from trace_cli.identity import file_identity
 from trace_cli.library.contents import Contents, StoredClip
 from trace_cli.library.store import Library, Store
-from trace_cli.library.vectors import unpacked
+from trace_cli.library.vectors import holds_numbers
 
 _SAMPLES = range(1600, 64_001)  # in a window
 _MOST_WINDOWS = 100
@@ -42,7 +41,7 @@ def import_sources(library: Library, file: Path, merge: bool = False) -> tuple[C
     """What the file holds, and how many of its clips were new. All or nothing."""
     if not file.is_file():
         raise UsageError(f"There is no file {file}. Give one written by `tracecli sources export`.")
-    if library.file.exists() and file.samefile(library.file):
+    if library.file.exists() and file_identity(file) == file_identity(library.file):
         raise UsageError(f"{file} is this library itself.")
     with Library(file).reading() as source:
         contents, added = source.contents(), 0
@@ -72,7 +71,7 @@ def _checked(store: Store, clip: StoredClip, file: Path) -> tuple[list[bytes], d
     sound = (
         all(isinstance(text, str) for text in (clip.sha256, clip.file, *profiles))
         and isinstance(clip.seconds, float)
-        and all(map(_holds_numbers, (*windows, *profiles.values())))
+        and all(map(holds_numbers, (*windows, *profiles.values())))
         and all(len(window) // 4 in _SAMPLES for window in windows)
         and len(windows) <= _MOST_WINDOWS
     )
@@ -81,9 +80,3 @@ def _checked(store: Store, clip: StoredClip, file: Path) -> tuple[list[bytes], d
             f"{file} is damaged at the clip {clip.file}, so nothing was imported. Export it again."
         )
     return windows, profiles
-
-
-def _holds_numbers(stored: object) -> bool:
-    if not isinstance(stored, bytes) or not stored or len(stored) % 4:
-        return False
-    return bool(0 < np.abs(unpacked(stored)).max() < 1e6)
