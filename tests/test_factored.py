@@ -9,13 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up_systems import write_wav
 from sklearn.linear_model import Ridge
+from trace_cli.methods.factored.closed_form import cross_validated_ridge, whitening, within_covariance
 
 from trace_cli.audio.degrading import Degrader
 from trace_cli.audio.recording import read_samples
 from trace_cli.bundled import model_folder
 from trace_cli.library.opening import open_tracing
-from trace_cli.methods.factored.closed_form import cross_validated_ridge, whitening, within_covariance
-from trace_cli.model.folder import Model, Source
+from trace_cli.model.folder import Model
+from trace_cli.model.settings import Source
 from trace_cli.verdicts.thresholds import NEVER, exceeded_by, factor_threshold
 from trace_cli.verdicts.tracer import Enrolled, Tracer
 

@@ -16,7 +16,7 @@ from trace_cli.evaluation.outcomes import FactorOutcomes, Outcomes
 from trace_cli.evaluation.scenarios import is_kin, scenario_of
 from trace_cli.evaluation.trials import TRIALS, compacted, draw_trials, k_shot_f1
 from trace_cli.metrics import fpr95
-from trace_cli.model.folder import Source
+from trace_cli.model.settings import Source
 
 # source, best guess, score, synthetic score, verdict, name given, true architecture, its guess, its label
 ROWS = """

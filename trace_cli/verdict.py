@@ -62,7 +62,7 @@ class Synthetic:
 
 @dataclass(frozen=True)
 class Factor:
-    """The architecture or training data. `label` is null where the factor abstains."""
+    """The vendor, vocoder, architecture or training data. `label` is null where the factor abstains."""
 
     label: str | None
     best_guess: str

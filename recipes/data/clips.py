@@ -18,7 +18,19 @@ SHORTEST = int(1.5 * SAMPLE_RATE)
 LEVEL = 0.05
 FRAME = 320
 LABELS = ("vendor", "vocoder", "architecture", "dataset")
-COLUMNS = ("path", "source", "kind", *LABELS, "language", "group", "subset", "split", "licence", "origin")
+COLUMNS = (
+    "path",
+    "source",
+    "kind",
+    *LABELS,
+    "language",
+    "group",
+    "subset",
+    "split",
+    "licence",
+    "origin",
+    "edit",
+)
 
 
 def draw(text: str) -> int:

@@ -89,7 +89,12 @@ def over_music(rng: random.Random, beds: list[Path]) -> Edit:
 
 def enhanced(rng: random.Random) -> Edit:
     cleaner = rng.choice(
-        [f"afftdn=nr={rng.randint(10, 30)}:nf={rng.randint(-55, -35)}", "anlmdn=s=0.01", "agate=threshold=0.015", "anull"]
+        [
+            f"afftdn=nr={rng.randint(10, 30)}:nf={rng.randint(-55, -35)}",
+            "anlmdn=s=0.01",
+            "agate=threshold=0.015",
+            "anull",
+        ]
     )
     polish = [
         f"highpass={rng.randint(60, 120)}",
@@ -157,7 +162,10 @@ def apply(jobs: list[tuple[Path, Edit, Path]]) -> None:
             steps = []
             for number, (_, edit, _) in enumerate(jobs):
                 stages = [("wav", f"-af {edit.filters}")]
-                stages += [(CODECS[c][0], f"{CODECS[c][1]} -b:a {rate}k") for c, rate in edit.codecs]
+                stages += [
+                    (CODECS[c][0], f"-af channelmap=0:mono {CODECS[c][1]} -b:a {rate}k")
+                    for c, rate in edit.codecs
+                ]
                 if stage < len(stages):
                     suffix, how = stages[stage]
                     steps.append((files[number], how, Path(name, f"{number}-{stage}.{suffix}")))
@@ -198,7 +206,9 @@ def main() -> None:
             beds[row["split"] == "eval"].append(out / row["path"])
     manifests, jobs = defaultdict(list), []
     for manifest, row, name, origin in planned(rows):
-        manifests[manifest].append(row | {"path": clip_path(origin), "origin": origin, "subset": name})
+        manifests[manifest].append(
+            row | {"path": clip_path(origin), "origin": origin, "subset": name, "edit": name}
+        )
         if not (path := out / clip_path(origin)).exists():
             jobs.append((out / row["path"], edit_for(name, origin, beds[row["split"] == "eval"]), path))
     for start in range(0, len(jobs), AT_ONCE):

@@ -48,7 +48,9 @@ def decoded(data: bytes, suffix: str, start: float | None, seconds: float) -> Sa
             blocks += [block.to_ndarray().mean(axis=0) for block in to_float.resample(frame)]
             if (length := length + frame.samples) >= last:
                 break
-        return soxr.resample(np.concatenate(blocks)[first:last], stream.codec_context.sample_rate, SAMPLE_RATE)
+        return soxr.resample(
+            np.concatenate(blocks)[first:last], stream.codec_context.sample_rate, SAMPLE_RATE
+        )
 
 
 def build(row: Row, seconds: float, args: argparse.Namespace) -> Row | None:
@@ -98,7 +100,9 @@ def main() -> None:
 
     (args.out / "originals").mkdir(parents=True, exist_ok=True)
     for folder in ("noise", "rir"):
-        shutil.copytree(args.corpus / folder, args.out / folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        shutil.copytree(
+            args.corpus / folder, args.out / folder, copy_function=shutil.copyfile, dirs_exist_ok=True
+        )
     write_manifest(args.out / "base.csv", base_rows(args.corpus, args.out))
 
     rows = read_rows(args.origins)

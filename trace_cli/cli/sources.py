@@ -10,6 +10,7 @@ import typer
 from trace_cli.bundled import model_folder, model_sha256, replaced_models
 from trace_cli.cli.options import LibraryOption, ModelOption
 from trace_cli.cli.telling import JsonOption, counted, show, show_json, show_table, tell
+from trace_cli.corpora.clip import FACTORS
 from trace_cli.errors import UsageError
 from trace_cli.library.contents import StoredClip
 from trace_cli.library.store import Library
@@ -74,8 +75,11 @@ def list_sources(
     if as_json or context.obj["json"]:
         place = {"library": store.file.parent, "library_sha256": contents.sha256}
         return show_json({**place, "sources": list(map(asdict, entries)), "calibrations": calibrations})
-    rows = [[e.name, e.origin + " (human)" * e.human, e.clips, e.architecture, e.dataset] for e in entries]
-    show_table(["source", "origin", "clips", "architecture", "dataset"], rows)
+    rows = [
+        [e.name, e.origin + " (human)" * e.human, e.clips, e.origins, *(getattr(e, name) for name in FACTORS)]
+        for e in entries
+    ]
+    show_table(["source", "origin", "clips", "places", *FACTORS], rows)
     if scorers := [calibration["scorer"] for calibration in calibrations]:
         tell(f"Calibrated: {', '.join(scorers)}. Scans use {scorers[-1]}.")
     tell(f"Library: {store.file.parent} ({len(contents.sources):,} enrolled, digest {contents.sha256[:12]})")
@@ -99,8 +103,9 @@ def show_source(
     if as_json or context.obj["json"]:
         return show_json({"sources": list(map(asdict, entries)), "clips": list(map(asdict, clips))})
     for e in entries:
-        labels = f"architecture {e.architecture or 'not known'}, dataset {e.dataset or 'not known'}"
-        show(f"{name}: {e.origin}, {counted(e.clips, 'clip')}, {'human reference' if e.human else labels}")
+        labels = ", ".join(f"{factor} {getattr(e, factor) or 'not known'}" for factor in FACTORS)
+        clips_from = counted(e.clips, "clip") + (f" from {counted(e.origins, 'place')}" if e.origins else "")
+        show(f"{name}: {e.origin}, {clips_from}, {'human reference' if e.human else labels}")
     if clips:
         rows = [[c.file, f"{c.seconds:.1f} s", "kept" if c.has_audio else "absent", c.sha256] for c in clips]
         show_table(["file", "speech", "audio", "sha256"], rows)

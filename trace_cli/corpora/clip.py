@@ -8,12 +8,11 @@ from typing import Literal
 Kind = Literal["synthetic", "human", "nonspeech"]
 Split = Literal["train", "dev", "eval", "extra"]
 FACTORS = ("vendor", "vocoder", "architecture", "dataset")
-FACTORS = ("architecture", "dataset")  # the labels that sources share, as fields of a `Clip`
 
 
 @dataclass(frozen=True)
 class Clip:
-    """A label of None is not known. A source whose name ends in `-resynthesis` is a bare vocoder or codec."""
+    """A label of None is not known."""
 
     path: Path
     source: str
@@ -29,6 +28,7 @@ class Clip:
     subset: str | None = None  # reported apart, as MLAAD's fine splits are
     vendor: str | None = None
     vocoder: str | None = None
+    edit: str | None = None  # what was done to a copy of another clip
 
 
 SPLIT_NAMES: dict[str, Split] = {
@@ -48,6 +48,11 @@ def kind_by_name(source: str) -> Kind:
     """For corpora that do not say: `human`, `real`, `bonafide`, `human-vctk` and the like are people."""
     name = source.lower()
     return KIND_NAMES.get(name) or KIND_NAMES.get(re.split(r"[-_ ]", name)[0], "synthetic")
+
+
+def is_resynthesis(source: str, architecture: str | None) -> bool:
+    """How users mark a bare vocoder or codec. Everything else reads `Source.resynthesis`."""
+    return architecture == "resynthesis" or source.endswith("-resynthesis")
 
 
 def place_of(origin: str) -> str:

@@ -10,7 +10,7 @@ from trace_cli.corpora.table import read_table
 from trace_cli.errors import TraceError
 
 T = TypeVar("T")
-_LABELS = (*FACTORS, "language", "group", "licence", "origin", "kin_of", "subset")
+_LABELS = (*FACTORS, "language", "group", "licence", "origin", "kin_of", "subset", "edit")
 
 
 def read_manifest(path: Path) -> list[Clip] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trace_cli.corpora.clip import Clip
-from trace_cli.model.folder import Source
+from trace_cli.model.settings import Source
 
 # Those of Rubio et al., and two that their corpus lacks: a twin of a known source, and a missing label.
 SCENARIOS = (

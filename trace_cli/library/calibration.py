@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trace_cli.corpora.clip import Clip
+from trace_cli.corpora.clip import FACTORS, Clip
 from trace_cli.corpora.reading import list_corpus, read_corpus
 from trace_cli.corpora.splitting import some, split_automatically
 from trace_cli.errors import TraceError, UsageError
@@ -162,7 +162,7 @@ def _labelled(model: Model, kept: dict[str, tuple[Clip, Observed]]) -> DevSet:
         sha256=np.array(list(kept)),
         **{
             name: np.array([getattr(clip, name) or "" for clip in clips])
-            for name in ("source", "kind", "group", "architecture", "dataset")
+            for name in ("source", "kind", "group", *FACTORS)
         },
     )
 

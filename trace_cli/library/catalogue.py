@@ -6,30 +6,31 @@ from typing import Literal
 
 import yaml
 
+from trace_cli.corpora.clip import is_resynthesis
 from trace_cli.errors import TraceError
 from trace_cli.library.contents import Contents
+from trace_cli.model.settings import ModelSettings, Source
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
-    name: str
+class Entry(Source):
     origin: Literal["bundled", "enrolled"]
     human: bool = False
-    architecture: str | None = None
-    dataset: str | None = None
-    clips: int = 0
 
 
 def catalogue(model: Path, contents: Contents) -> list[Entry]:
     """Those of the model in the folder `model`, then the enrolled ones."""
     try:
-        settings = yaml.load(
-            (model / "model.yaml").read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-        )
-        bundled = [Entry(origin="bundled", **source) for source in settings["sources"]]
-    except (yaml.YAMLError, KeyError, TypeError) as error:
+        sources = ModelSettings.from_yaml((model / "model.yaml").read_bytes()).sources
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError) as error:
         raise TraceError(f"The model in {model} is damaged ({error}). Copy or train it again.") from error
+    bundled = [Entry(origin="bundled", **asdict(source)) for source in sources]
     return bundled + [
-        Entry(origin="enrolled", clips=len(contents.clips_of[name]), **asdict(reference))
+        Entry(
+            origin="enrolled",
+            clips=len(contents.clips_of[name]),
+            resynthesis=is_resynthesis(name, reference.architecture),
+            **asdict(reference),
+        )
         for name, reference in contents.sources.items()
     ]

@@ -15,7 +15,8 @@ from trace_cli.library.references import Progress, References, leaving_out
 from trace_cli.library.store import Library
 from trace_cli.library.vectors import packed, unpacked
 from trace_cli.model.devset import DevSet
-from trace_cli.model.folder import Model, Source
+from trace_cli.model.folder import Model
+from trace_cli.model.settings import Source
 from trace_cli.verdicts.thresholds import Targets, Thresholds
 from trace_cli.verdicts.tracer import Enrolled, Tracer
 from trace_cli.version import __version__
@@ -75,7 +76,7 @@ class Tracing:
             enrolled, clips = Enrolled.none(), snapshot["clips"]
             if rows := snapshot["sources"]:
                 enrolled = Enrolled(
-                    [Source(**row["source"]) for row in rows],
+                    [Source.of(**row["source"]) for row in rows],
                     np.array([row["human"] for row in rows], bool),
                     np.stack([_decoded(row["prototype"]) for row in rows]),
                 )

@@ -9,8 +9,9 @@ from trace_cli.library.contents import Contents, digest_of
 from trace_cli.library.database import LibraryError
 from trace_cli.library.store import Library, Store
 from trace_cli.library.vectors import packed, unpacked
-from trace_cli.model.folder import Model, Source
+from trace_cli.model.folder import Model
 from trace_cli.model.interface import ENROLLED_CONDITIONS
+from trace_cli.model.settings import Source
 from trace_cli.verdicts.tracer import Enrolled
 
 Progress = Callable[[int, int], None]  # clips done, and clips in all
@@ -71,9 +72,13 @@ class References:
         bundled = {source.name: source for source in self.model.settings.sources}
         for name, reference in self.contents.sources.items():
             if clips := [clip.sha256 for clip in self.contents.clips_of[name] if clip.sha256 in self.owners]:
-                twin = bundled.get(name, reference)  # more clips of a bundled source keep its labels
-                labels = reference.architecture or twin.architecture, reference.dataset or twin.dataset
-                sources.append(Source(name, *labels, len(clips)))
+                # More clips of a bundled source keep its labels.
+                twin = bundled.get(name) or Source.of(name, architecture=reference.architecture)
+                architecture, dataset = (
+                    reference.architecture or twin.architecture,
+                    reference.dataset or twin.dataset,
+                )
+                sources.append(replace(twin, architecture=architecture, dataset=dataset, clips=len(clips)))
                 human.append(reference.human)
                 prototypes.append(self._prototype(store, name, clips))
         return Enrolled(sources, np.array(human), np.stack(prototypes)) if sources else Enrolled.none()

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from safetensors.numpy import load, save
 
+from trace_cli.corpora.clip import FACTORS, Clip
 from trace_cli.model.evidence import Evidence
 from trace_cli.model.observed import Observed
 from trace_cli.model.packing import packed, unpacked
 
 if TYPE_CHECKING:
-    from trace_cli.corpora.clip import Clip
     from trace_cli.features.extraction import Features
 
-LABELS = ("source", "kind", "condition", "group", "sha256", "architecture", "dataset")
+LABELS = ("source", "kind", "condition", "group", "sha256", *FACTORS)
 _SCORES = ("seconds", "quality", "logits", "synthetic", "speech")
 
 
@@ -35,6 +35,8 @@ class DevSet:
     condition: np.ndarray
     group: np.ndarray
     sha256: np.ndarray
+    vendor: np.ndarray
+    vocoder: np.ndarray
     architecture: np.ndarray
     dataset: np.ndarray
 
@@ -46,7 +48,7 @@ class DevSet:
 
     @staticmethod
     def of(
-        observed: Observed, features: "Features", clips: Sequence["Clip"], sources: Sequence[str]
+        observed: Observed, features: "Features", clips: Sequence[Clip], sources: Sequence[str]
     ) -> "DevSet":
         """From a row for each window of `features`, and a clip for each of its requests."""
         kept = features.owner[features.starts]
@@ -94,8 +96,12 @@ class DevSet:
         scores = {name: arrays[name].astype(float) for name in _SCORES}
         identities = arrays["identities"].astype(np.float32)
         identities /= np.sqrt(np.einsum("ni,ni->n", identities, identities))[:, None]
+        evidence = Evidence(
+            **scores, from_library=np.zeros(len(identities)), factors=under("factors."), gate=under("gate.")
+        )
         return DevSet(
-            Observed(Evidence(**scores, factors=under("factors."), gate=under("gate.")), identities),
+            Observed(evidence, identities),
             truth=arrays["truth"].astype(int),
-            **{name: np.array(words[name])[arrays[name]] for name in LABELS},
+            **{name: np.full(len(identities), "") for name in FACTORS}  # format 2 has only two of them
+            | {name: np.array(known)[arrays[name]] for name, known in words.items()},
         )

@@ -15,6 +15,7 @@ class Evidence:
     quality: np.ndarray  # [N, Q]
     logits: np.ndarray  # [N, C]: bundled sources, then enrolled synthetic ones; -inf where one is left out
     synthetic: np.ndarray  # [N], natural log LR; NaN from a model that assumes synthetic input
+    from_library: np.ndarray  # [N], the part of `synthetic` that enrolled matches added, which is no LR
     speech: np.ndarray  # [N], log odds; +inf from a model that cannot tell
     factors: dict[str, np.ndarray]  # [N, labels] each
     gate: dict[str, np.ndarray]  # [N] each

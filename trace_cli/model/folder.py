@@ -1,10 +1,9 @@
 """A model folder, loaded: its settings, branches, network and dev data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -21,55 +20,7 @@ from trace_cli.model.devset import DevSet
 from trace_cli.model.methods import build_network
 from trace_cli.model.observed import Observed, observe
 from trace_cli.model.packing import unpacked
-
-MODEL_FORMAT = 2  # 1 has no packed matrices
-
-
-@dataclass(frozen=True)
-class Source:
-    name: str
-    architecture: str | None = None
-    dataset: str | None = None
-    clips: int = 0
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """Maps a network's synthetic score to a natural log LR, no further from 0 than dev can support."""
-
-    scale: float = 1.0
-    offset: float = 0.0
-    bound: float = 7.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class ModelSettings:
-    """The contents of `model.yaml`."""
-
-    name: str
-    branches: Mapping[str, Mapping[str, Any]]
-    network: Mapping[str, Any]
-    sources: list[Source]  # in the order of the logits
-    factors: dict[str, list[str]] = field(default_factory=dict)  # each factor's labels, in order
-    scorer: str = "maxlogit"
-    temperature: float = 1.0
-    least_ratio: float = 1.0  # the likelihood ratio under which speech is never called synthetic
-    calibration: Calibration | None = None  # None from a fit that had no human speech
-    recipe: Mapping[str, Any] = field(default_factory=dict)
-
-    def to_yaml(self) -> str:
-        return yaml.safe_dump(
-            {"format": MODEL_FORMAT, **asdict(self)}, sort_keys=False, default_flow_style=None
-        )
-
-    @staticmethod
-    def from_yaml(text: bytes) -> "ModelSettings":
-        stored = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        if stored.pop("format") > MODEL_FORMAT:
-            raise TraceError("This model was written by a newer tracecli. Upgrade to use it.")
-        stored["sources"] = [Source(**source) for source in stored["sources"]]
-        stored["calibration"] = stored["calibration"] and Calibration(**stored["calibration"])
-        return ModelSettings(**stored)
+from trace_cli.model.settings import Calibration, ModelSettings
 
 
 class Model:

@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+
+E = TypeVar("E")  # a method's own embedding
 
 # An enrolled clip is embedded once through each, so that its source is still found in a voice note or a call.
 ENROLLED_CONDITIONS = ("clean", "opus", "telephone")
@@ -22,7 +24,7 @@ class Reading:
     gate: dict[str, Tensor] = field(default_factory=dict)  # [B] for each branch
 
 
-class Network(nn.Module, ABC):
+class Network(nn.Module, ABC, Generic[E]):
     """Features to an embedding, and an embedding to answers.
 
     A subclass is rebuilt from JSON-like keyword options and its state dict, and is named in `methods.py`.
@@ -31,11 +33,11 @@ class Network(nn.Module, ABC):
     logits_are_odds = False  # whether a logit under 0 says that a stranger is likelier than that source
 
     @abstractmethod
-    def embed(self, features: Mapping[str, Tensor]) -> Tensor:
-        """[B, D] from each branch's [B, ...]. It holds all that the methods below need."""
+    def embed(self, features: Mapping[str, Tensor]) -> E:
+        """From each branch's [B, ...]. It holds all that the methods below need."""
 
     @abstractmethod
-    def read(self, embeddings: Tensor) -> Reading: ...
+    def read(self, embeddings: E) -> Reading: ...
 
     @abstractmethod
     def match(self, identities: Tensor, quality: Tensor, prototypes: Tensor, counts: Tensor) -> Tensor:
@@ -44,9 +46,9 @@ class Network(nn.Module, ABC):
         `quality` [B, Q] is the branch of that name. `prototypes` [S, P] are means of `counts` [S] profiles.
         """
 
-    def identity(self, embeddings: Tensor) -> Tensor:
+    @abstractmethod
+    def identity(self, embeddings: E) -> Tensor:
         """Unit vectors [B, I] whose cosine says how alike two clips' sources are."""
-        return normalize(embeddings, dim=-1)
 
     def profile(self, identities: Tensor) -> Tensor:
         """What enrolled clips add to a prototype: [K, len(ENROLLED_CONDITIONS), I] to [K, P]."""

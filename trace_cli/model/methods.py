@@ -11,15 +11,15 @@ from trace_cli.model.interface import Network
 # Each method's folder in `methods/`. Its `network.py` has NETWORK, a subclass of Network. Its `fit.py` has
 # RECIPE, a subclass of Recipe, and `fit(job)`, which writes `job.out`.
 METHODS = {
-    "factored": "factored",
+    "ridge": "default",
     "gated-fusion": "gated_fusion",
     "prototypes": "prototypes",
     "neighbours": "neighbours",
 }
-_RETIRED: dict[str, str] = {}  # stored models still run, but none is fitted
+_RETIRED = {"factored": "factored"}  # stored models still run, but none is fitted
 
 
-def build_network(settings: Mapping[str, Any]) -> Network:
+def build_network(settings: Mapping[str, Any]) -> Network[Any]:
     """`settings` holds a `kind`, which is a method, and that kind's options."""
     options = dict(settings)
     if (folder := (METHODS | _RETIRED).get(kind := options.pop("kind"))) is None:

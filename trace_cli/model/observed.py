@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from trace_cli.features.quality import SECONDS
 from trace_cli.model.evidence import Evidence
-from trace_cli.model.interface import Network
+from trace_cli.model.interface import Network, Reading
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,13 @@ class Observed:
 
 
 @torch.no_grad()
-def observe(network: Network, features: Mapping[str, Tensor]) -> Observed:
+def observe(network: Network[Any], features: Mapping[str, Tensor]) -> Observed:
     """The one path from features to scores, for fitting, evaluating, enrolling and scanning."""
-    return observe_embeddings(network, network.embed(features), features["quality"])
+    embeddings = network.embed(features)
+    return observed_from(network.read(embeddings), network.identity(embeddings), features["quality"])
 
 
-@torch.no_grad()
-def observe_embeddings(network: Network, embeddings: Tensor, measures: Tensor) -> Observed:
-    reading = network.read(embeddings)
+def observed_from(reading: Reading, identities: Tensor, measures: Tensor) -> Observed:
     quality = _array(measures)
     count = len(quality)
     evidence = Evidence(
@@ -50,11 +50,12 @@ def observe_embeddings(network: Network, embeddings: Tensor, measures: Tensor) -
         quality=quality,
         logits=_array(reading.logits),
         synthetic=np.full(count, np.nan) if reading.synthetic is None else _array(reading.synthetic),
+        from_library=np.zeros(count),
         speech=np.full(count, np.inf) if reading.speech is None else _array(reading.speech),
         factors={name: _array(scores) for name, scores in reading.factors.items()},
         gate={name: _array(weights) for name, weights in reading.gate.items()},
     )
-    return Observed(evidence, network.identity(embeddings).float().cpu().numpy())
+    return Observed(evidence, identities.float().cpu().numpy())
 
 
 def _array(values: Tensor) -> np.ndarray:

@@ -43,7 +43,8 @@ def _row(verdict: Verdict) -> dict[str, object]:
         "score": verdict.score if flagged else None,
         "threshold": verdict.threshold if flagged else None,
         "log10_lr": verdict.synthetic and verdict.synthetic.log10_lr,
-        **{name: factors.get(name) for name in FACTORS},
+        "architecture": factors.get("architecture"),
+        "dataset": factors.get("dataset"),
         "reason": verdict.reason,
         "message": verdict.message,
         "seconds": audio and audio.seconds,
@@ -57,4 +58,6 @@ def _row(verdict: Verdict) -> dict[str, object]:
         "scorer": verdict.scorer,
         "model": verdict.provenance.model,
         "model_sha256": verdict.provenance.model_sha256,
+        # Further factors come last, so that no column ever moves.
+        **{name: factors.get(name) for name in FACTORS},
     }

@@ -29,7 +29,12 @@ OUTCOMES: dict[Outcome, tuple[str, str]] = {
     "error": ("Not read", "The file could not be read, so nothing is known about it."),
 }
 CHANNELS = {"wideband": "Full-quality audio", "narrowband": "Telephone-quality audio", "noisy": "Noisy audio"}
-FACTORS = {"architecture": "Design of the system", "dataset": "Its training data"}
+FACTORS = {
+    "architecture": "Design of the system",
+    "dataset": "Its training data",
+    "vendor": "Its maker",
+    "vocoder": "Its vocoder or codec",
+}
 RATES = {
     "human_false_alarm": "Real speech called synthetic",
     "false_clearance": "Synthetic speech called human",

@@ -3,9 +3,11 @@
 import csv
 import io
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import save
@@ -13,18 +15,27 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 
-from trace_cli.corpora.clip import Clip
+from trace_cli.corpora.clip import FACTORS, Clip, place_of
 from trace_cli.features.extraction import Features
 from trace_cli.model.devset import DevSet
-from trace_cli.model.folder import Calibration, ModelSettings, calibrated
+from trace_cli.model.folder import calibrated
 from trace_cli.model.interface import Network
 from trace_cli.model.observed import Observed, observe
 from trace_cli.model.packing import packed
+from trace_cli.model.settings import Calibration, ModelSettings, Source
 
 _BATCH = 128
 
 
-def observe_all(network: Network, features: Features, rows: np.ndarray | None = None) -> Observed:
+def describe_source(clips: Sequence[Clip]) -> Source:
+    """From its clips. It has a label only if more than half of them do."""
+    common = {name: Counter(getattr(clip, name) for clip in clips).most_common(1)[0] for name in FACTORS}
+    labels = {name: label for name, (label, count) in common.items() if 2 * count > len(clips)}
+    origins = len({place_of(clip.origin) for clip in clips if clip.origin})
+    return Source.of(clips[0].source, clips=len(clips), origins=origins or None, **labels)
+
+
+def observe_all(network: Network[Any], features: Features, rows: np.ndarray | None = None) -> Observed:
     rows = np.arange(len(features)) if rows is None else rows
     device = next(iter(network.state_dict().values())).device
     network.eval()
@@ -60,7 +71,7 @@ def fit_temperature(dev: DevSet) -> float:
 def write_model(
     out: Path,
     settings: ModelSettings,
-    network: Network,
+    network: Network[Any],
     dev: DevSet,
     clips: Sequence[tuple[Clip, str]],
     in_bytes: Sequence[str] = (),

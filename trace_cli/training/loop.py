@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -44,7 +45,7 @@ def autocast(job: Job[LoopRecipe]) -> torch.autocast:
     return torch.autocast(job.device.type, torch.bfloat16, enabled=job.recipe.mixed_precision and native)
 
 
-def run_epochs(job: Job[LoopRecipe], network: Network, steps: Steps, clips: int, dev: Pool) -> History:
+def run_epochs(job: Job[LoopRecipe], network: Network[Any], steps: Steps, clips: int, dev: Pool) -> History:
     """Each epoch is seeded by its number, so a resumed fit ends on the weights of an unbroken one."""
     recipe = job.recipe
     per_epoch = max(recipe.min_steps_per_epoch, math.ceil(clips / recipe.batch_size))

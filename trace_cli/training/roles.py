@@ -1,6 +1,6 @@
 """The part that each clip plays in a paper's fit, and the last steps that those fits share."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +10,9 @@ from trace_cli.corpora.splitting import some
 from trace_cli.errors import TraceError
 from trace_cli.model.cosine import CosineMatching
 from trace_cli.model.devset import DevSet
-from trace_cli.model.folder import ModelSettings, Source
+from trace_cli.model.settings import ModelSettings, Source
 from trace_cli.training.caching import usual_conditions
-from trace_cli.training.finishing import observe_all, write_model
+from trace_cli.training.finishing import describe_source, observe_all, write_model
 from trace_cli.training.job import Job
 from trace_cli.training.pool import Pool
 from trace_cli.training.recipes import Recipe
@@ -56,10 +56,7 @@ def assign_roles(job: Job[Recipe], humans: bool) -> Roles:
     for clip in fitted:
         if clip.kind == "synthetic":
             by_source[clip.source].append(clip)
-    sources = [
-        Source(name, _majority([c.architecture for c in own]), _majority([c.dataset for c in own]), len(own))
-        for name, own in sorted(by_source.items())
-    ]
+    sources = [describe_source(own) for _, own in sorted(by_source.items())]
     if len(sources) < 2:
         raise TraceError(f"A fit needs two synthetic sources or more in train, and there are {len(sources)}.")
     if not any(clip.source in by_source for clip in dev):
@@ -75,7 +72,7 @@ def assign_roles(job: Job[Recipe], humans: bool) -> Roles:
 def finish(
     job: Job[Recipe],
     roles: Roles,
-    network: CosineMatching,
+    network: CosineMatching[Any],
     options: Mapping[str, Any],
     factors: Mapping[str, list[str]] | None = None,
     also_used: Sequence[tuple[Clip, str]] = (),
@@ -97,8 +94,3 @@ def finish(
     )
     calibrated_on = [(clips[i], features.hashes[i]) for i in features.owner[features.starts]]
     write_model(job.out, settings, network, dev, [*roles.train.kept, *also_used, *calibrated_on])
-
-
-def _majority(labels: Sequence[str | None]) -> str | None:
-    label, count = Counter(labels).most_common(1)[0]
-    return label or None if 2 * count > len(labels) else None

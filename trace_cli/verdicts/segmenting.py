@@ -91,7 +91,7 @@ def edge_shift(before: np.ndarray, after: np.ndarray, threshold: float) -> float
 def sources_differ(pair: Evidence, tracer: "Tracer") -> bool:
     """Whether two synthetic rows have different sources: one is named, and is no candidate for the other."""
     named = tracer.scores(pair) >= tracer.thresholds.source
-    ranking = np.argsort(-pair.logits, axis=1)
+    ranking = np.lexsort((-pair.logits, -tracer.contenders(pair)))
     rivals = ranking[:, : max(1, min(_RIVALS, ranking.shape[1] - 1))]
     return bool(named.any()) and all(ranking[i, 0] not in rivals[1 - i] for i in np.flatnonzero(named))
 
@@ -129,7 +129,8 @@ def _by_kind(evidence: Evidence, tracer: "Tracer", searched: float) -> tuple[np.
 def _by_source(evidence: Evidence, tracer: "Tracer", searched: float) -> list[int]:
     # Windows vote, since the scale of logits is each model's own. The last state is "unknown".
     unknown = evidence.logits.shape[1]
-    votes = np.where(tracer.scores(evidence) >= tracer.thresholds.source, evidence.logits.argmax(1), unknown)
+    named = tracer.scores(evidence) >= tracer.thresholds.source
+    votes = np.where(named, tracer.contenders(evidence).argmax(1), unknown)
     states = np.unique(votes)
     gains = (votes[:, None] == states) * (evidence.seconds / WINDOW_SECONDS)[:, None]
     switch = SOURCE_SWITCH + SOURCE_SWITCH_GROWTH * math.log(max(searched / WINDOW_SECONDS, 1.0))

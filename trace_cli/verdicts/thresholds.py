@@ -8,10 +8,12 @@ import numpy as np
 
 from trace_cli.model.devset import DevSet
 from trace_cli.model.evidence import Evidence
-from trace_cli.model.folder import ModelSettings
+from trace_cli.model.settings import NONE_OF_THESE, ModelSettings
 
 # Above every score, yet still a number in JSON: the threshold of a claim that dev cannot support.
 NEVER = 1e9
+# Giving one of these to a system that has no such label is an error. The others can then not be checked.
+_CLAIMS = ("vendor", "dataset")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Thresholds:
     synthetic: float
     human: float
     factors: dict[str, float]
+    handicap: float = 0.0  # taken off every enrolled logit, as a library gives more chances of a false match
 
 
 def exceeded_by(scores: np.ndarray, rate: float) -> float:
@@ -82,8 +85,11 @@ def derive_thresholds(
     by_factor = {}
     for name, labels in settings.factors.items():
         # A named source brings its own factors, so these thresholds govern only the clips left unnamed.
-        rows = synthetic & (getattr(dev, name) != "") & (scores < source)
-        outputs = evidence.factors[name][rows]
-        right = np.array(labels)[outputs.argmax(1)] == getattr(dev, name)[rows]
+        outputs = evidence.factors[name]
+        guesses = np.array(labels)[outputs.argmax(1)]
+        rows = synthetic & (scores < source) & (guesses != NONE_OF_THESE)
+        if name not in _CLAIMS:
+            rows &= getattr(dev, name) != ""
+        outputs, right = outputs[rows], (guesses == getattr(dev, name))[rows]
         by_factor[name] = factor_threshold(outputs.max(1), right, targets.factor_precision)
     return Thresholds(source, accused, cleared, by_factor)

@@ -1,4 +1,4 @@
-"""The default network: whitened experts, a prototype for each source, and a small gate for each question."""
+"""The network that 0.1.0 and 0.2.0 trained: experts, a prototype for each source, and small gates."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -26,7 +26,7 @@ class _Traits(NamedTuple):
     rare: Tensor  # [S], the squared length that the crowd does not explain
 
 
-class Factored(Network):
+class Factored(Network[Tensor]):
     """The embedding is each expert's unit vector, each probe's log odds, and the window's quality.
 
     The *crowd* is the prototype (mean of unit vectors) of every source and human corpus in the fit, and a
@@ -96,9 +96,9 @@ class Factored(Network):
         return torch.cat([normalize(block[:, _views(fit)], dim=2).mean(1) for block, fit in blocks], 1)
 
     def read(self, embeddings: Tensor) -> Reading:
-        if self._named_traits is None or self.training:  # a fit changes the crowd
+        if self._named_traits is None:
             self._named_traits = self._traits(self.crowd[self.named], self.counts[self.named])
-        logits = self.bundled_gate(self.bundled_clues(embeddings, self.named, self._named_traits))
+        logits = self.bundled_gate(self._bundled_clues(embeddings, self._named_traits))
         return Reading(
             logits,
             factors={name: layer(embeddings[:, : self.width]) for name, layer in self.factors.items()},
@@ -115,19 +115,12 @@ class Factored(Network):
         parts = zip(identities.split(step), quality.split(step), strict=True)
         return torch.cat([self.enrolled_gate(self._clues(*part, last)) for part in parts])
 
-    def enrolled_clues(self, embeddings: Tensor, prototypes: Tensor, counts: Tensor) -> Tensor:
-        """[B, S, clues]: how near each window is to each prototype, and what that nearness is worth."""
-        traits = self._traits(prototypes, counts)
-        return self._clues(self.identity(embeddings), embeddings[:, -MEASURES:], traits)
-
-    def bundled_clues(self, embeddings: Tensor, rows: Tensor, traits: _Traits | None = None) -> Tensor:
-        """The same for rows of the crowd, and their share of each expert's own mixture."""
+    def _bundled_clues(self, embeddings: Tensor, traits: _Traits) -> Tensor:
+        """[B, S, clues]: those of an enrolled source, and the share of each expert's own mixture."""
         parts = zip(self._blocks(embeddings), self._blocks(self.crowd), self.unmixing[:-1], strict=True)
-        shares = torch.stack([unit @ crowd.T @ unmixing[:, rows] for unit, crowd, unmixing in parts], 2)
-        traits = traits or self._traits(self.crowd[rows], self.counts[rows])
-        return torch.cat(
-            [self._clues(self.identity(embeddings), embeddings[:, -MEASURES:], traits), shares], 2
-        )
+        shares = torch.stack([unit @ crowd.T @ unmixing[:, self.named] for unit, crowd, unmixing in parts], 2)
+        clues = self._clues(self.identity(embeddings), embeddings[:, -MEASURES:], traits)
+        return torch.cat([clues, shares], 2)
 
     def answers(self, embeddings: Tensor) -> Tensor:
         """The end of the embedding: each probe's log odds, then the window's quality."""

@@ -1,4 +1,4 @@
-"""The small parts of the default network."""
+"""The small parts of the factored network."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -26,9 +26,6 @@ class Standardised(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("deviation", torch.ones(size))
-
-    def fit(self, values: Tensor) -> None:
-        self.mean, self.deviation = values.mean(0), values.std(0) + 1e-4
 
     def forward(self, values: Tensor) -> Tensor:
         return (values - self.mean) / self.deviation

@@ -10,7 +10,7 @@ from trace_cli.model.cosine import COSINE_SCALE, CosineMatching, Standardiser, h
 from trace_cli.model.interface import Reading
 
 
-class Neighbours(CosineMatching):
+class Neighbours(CosineMatching[Tensor]):
     """`classes` counts the synthetic sources. With `human`, one more class follows them."""
 
     references: Tensor  # [N, D], unit rows
@@ -32,6 +32,9 @@ class Neighbours(CosineMatching):
         nearest.scatter_reduce_(1, self.labels.expand_as(cosines), cosines, "amax")
         logits, synthetic = human_apart(COSINE_SCALE * nearest, self.human)
         return Reading(logits, synthetic=synthetic)
+
+    def identity(self, embeddings: Tensor) -> Tensor:
+        return normalize(embeddings, dim=-1)
 
 
 NETWORK = Neighbours

@@ -17,7 +17,7 @@ FACTORS = ("architecture", "dataset")
 _CROPS_AT_ONCE = 64
 
 
-class Prototypes(CosineMatching):
+class Prototypes(CosineMatching[Tensor]):
     """z = z_A ⊕ z_D ⊕ z_R where `factor_size` is not 0. `labels` counts each factor's labels.
 
     `classes` counts the synthetic sources. With `human`, one more class follows them.
@@ -65,6 +65,9 @@ class Prototypes(CosineMatching):
                 if len(known):
                     factors[name] = normalize(part, dim=-1) @ known.T
         return Reading(logits, factors, synthetic)
+
+    def identity(self, embeddings: Tensor) -> Tensor:
+        return normalize(embeddings, dim=-1)
 
 
 NETWORK = Prototypes

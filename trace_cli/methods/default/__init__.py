@@ -1,0 +1,1 @@
+"""The bundled models: whitened branches, and a ridge regression for each question."""

@@ -1,0 +1,36 @@
+"""The settings of the default method's fit. docs/model.md explains each."""
+
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+
+from trace_cli.training.recipes import Recipe
+
+
+class ProjectionRecipe(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    width: int = Field(gt=0, le=8000)  # the most principal axes to keep
+    shrinkage: float = Field(gt=0, le=1)  # 1 is no whitening
+
+
+class RidgeRecipe(Recipe):
+    projections: dict[str, ProjectionRecipe] = Field(min_length=1)  # by branch
+    penalty: PositiveFloat = 0.65
+    detector: dict[str, PositiveFloat] = Field(
+        min_length=1
+    )  # the branches that it reads, each with its scale
+    detector_penalty: PositiveFloat = 0.15
+    leak: float = Field(0.1, gt=0, le=1)  # a degraded copy's weight in the fits for untouched speech
+    copies: PositiveFloat = 2.0  # of n clips from one place, about this many times √n get each degraded copy
+    least_ratio: float = Field(1.0, ge=1)
+    folds: int = Field(5, ge=2)
+    dev_rows: int = Field(3200, gt=0)
+
+    @model_validator(mode="after")
+    def _connected(self) -> Self:
+        if strays := set(self.projections) - set(self.branches):
+            raise ValueError(f"projections has {min(strays)}, which is not a branch")
+        if strays := set(self.detector) - set(self.projections):
+            raise ValueError(f"detector reads {min(strays)}, which has no projection")
+        return self
