@@ -13,7 +13,7 @@ from trace_cli.corpora.clip import FACTORS, Clip
 from trace_cli.corpora.reading import list_corpus, read_corpus
 from trace_cli.corpora.splitting import some, split_automatically
 from trace_cli.errors import TraceError, UsageError
-from trace_cli.library.excerpts import LeftOut, map_excerpts, observe_excerpts
+from trace_cli.library.excerpts import LeftOut, judge_files
 from trace_cli.library.opening import as_model, calibrated_tracer, not_enrolled
 from trace_cli.library.references import Progress, References
 from trace_cli.library.store import Library
@@ -22,7 +22,7 @@ from trace_cli.model.folder import Model
 from trace_cli.model.observed import Observed
 from trace_cli.verdicts.operating import Operating, count_clips, operating_point, roles
 from trace_cli.verdicts.thresholds import Targets
-from trace_cli.verdicts.tracer import SHORTEST_SECONDS, Tracer
+from trace_cli.verdicts.tracer import Tracer
 
 _EQUAL_ERROR_RATE = 0.05  # no rate is asked for there, so the default sets the fewest clips
 _NOUNS = {"known": "clips of known sources", "unknown": "clips of unknown sources", "human": "human clips"}
@@ -101,17 +101,16 @@ def _check_enough(dev: DevSet, targets: Targets, model: Model, own: bool) -> Non
 
 def _own_dev(model: Model, corpus: Path, progress: Progress | None) -> tuple[DevSet, list[str]]:
     clips = _dev_clips(corpus)
-    results = list(
-        map_excerpts(model, [c.path for c in clips], lambda e: observe_excerpts(model, e), progress)
-    )
+    tracer = Tracer(model)  # what is stored must suit any library
+    results = list(judge_files([clip.path for clip in clips], model, lambda _: tracer, progress))
     if failed := [f"{r.path} ({r.message})" for r in results if isinstance(r, LeftOut) and r.failed]:
         raise TraceError(
             f"Nothing was changed, because clips could not be read: {some(failed)}. Fix or drop them."
         )
     kept = {
-        heard.sha256: (clip, heard.windows.pooled())
-        for clip, heard in zip(clips, results, strict=True)
-        if not isinstance(heard, LeftOut) and heard.windows.evidence.seconds.sum() >= SHORTEST_SECONDS
+        excerpt.sha256: (clip, Observed(evidence, excerpt.observed.pooled().identities))
+        for clip, excerpt in zip(clips, results, strict=True)
+        if not isinstance(excerpt, LeftOut) and (evidence := excerpt.judgement.evidence)
     }
     if not kept:
         raise TraceError(f"No clip of {corpus} holds speech, so nothing was changed.")

@@ -141,28 +141,3 @@ def _result(judged: Judged, candidates: _Candidates, with_audio: bool, any_speec
     if excerpt.seconds < SHORTEST_SECONDS:
         return LeftOut(path, f"It holds under {SHORTEST_SECONDS:g} s of speech.")
     return excerpt
-
-
-@dataclass(frozen=True)
-class Heard:
-    sha256: str
-    windows: Observed  # one row, with the scores that the file's verdict rests on
-
-
-def observe_excerpts(model: Model, excerpts: Sequence[Excerpt]) -> list[Heard]:
-    return [
-        Heard(e.sha256, Observed(evidence, e.observed.pooled().identities))
-        for e in excerpts
-        if (evidence := e.judgement.evidence)
-    ]
-
-
-def map_excerpts(
-    model: Model,
-    files: Sequence[Path],
-    work: Callable[[list[Excerpt]], list[Heard]],
-    progress: Progress | None = None,
-) -> Iterator[Heard | LeftOut]:
-    tracer = Tracer(model)
-    for result in judge_files(files, model, lambda _: tracer, progress):
-        yield result if isinstance(result, LeftOut) else work([result])[0]
