@@ -171,6 +171,61 @@ def test_import_does_not_mix_two_sources_of_one_name_unasked(lite, tracecli, cli
     assert "3 new clips" in tracecli("sources", "import", tmp_path / "out", "--merge", *there).out
 
 
+NAN = "x'0000c07f'"
+
+
+def spoiled(column, first_bytes=NAN):
+    return f"{column} = CAST({first_bytes} || substr({column}, 5) AS BLOB)"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        [f"UPDATE prototypes SET {spoiled('vector')}"],
+        ["UPDATE prototypes SET " + spoiled("vector", "x'0000803f'")],  # a 1, which could be right
+        ["UPDATE thresholds SET value = json_set(value, '$.source', 1e8)"],
+        [f"UPDATE profiles SET {spoiled('vector')} WHERE rowid = 1"],
+        ["UPDATE profiles SET vector = zeroblob(length(vector))", "UPDATE prototypes SET vector = 'text'"],
+        ["UPDATE profiles SET vector = substr(vector, 1, 8)", "DELETE FROM prototypes"],
+    ],
+)
+def test_what_a_library_can_derive_again_is_mended(lite, clips, query, tmp_path, damage):
+    def scanned():
+        records = lite("scan", query, clips[0]).records
+        return [number for record in records for number in (record["score"], record["threshold"])]
+
+    before = scanned()
+    for statement in damage:
+        sql(tmp_path / "library" / "library.sqlite", statement)
+    assert scanned() == pytest.approx(before, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        [f"UPDATE windows SET {spoiled('samples')} WHERE rowid = 1", "DELETE FROM profiles"],
+        [
+            "DELETE FROM windows",
+            f"UPDATE profiles SET {spoiled('vector')} WHERE rowid = 1",
+            "DELETE FROM prototypes",
+        ],
+        ["UPDATE calibrations SET targets = replace(targets, '0.05', 'NaN')"],
+        ["UPDATE calibrations SET dev = x'00', dev_sha256 = 'another'"],
+    ],
+)
+def test_other_damage_is_named_with_the_command_that_removes_it(
+    tracecli, lite, clips, query, tmp_path, damage
+):
+    assert lite("calibrate", "--scorer", "energy").status == 0
+    for statement in damage:
+        sql(file := tmp_path / "library" / "library.sqlite", statement)
+    run = lite("scan", query)
+    assert (run.status, run.out) == (1, "") and f"{file} is damaged" in run.err
+    _, *remedy = run.err.split("`")[1].split()
+    assert (lite if remedy[0] == "calibrate" else tracecli)(*remedy).status == 0
+    assert lite("scan", query).status == 0
+
+
 @pytest.mark.parametrize(
     "damage",
     [

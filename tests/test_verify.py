@@ -6,6 +6,7 @@ import pytest
 from scan_inputs import LITE, folder_of, speech, write
 
 from trace_cli import read_verdicts
+from trace_cli.bundled import model_folder
 from trace_cli.scanning.verifying import compare
 
 
@@ -41,6 +42,22 @@ def test_changed_evidence_is_told_from_a_changed_setup(tracecli, out, tmp_path):
 
     run = tracecli("verify", out, "--json", "--model", "default")
     assert statuses(run) == ["setup_changed"] * 2 + ["evidence_changed"] + ["setup_changed"] * 3
+
+
+def test_a_new_model_takes_the_scans_enrolments_or_says_that_it_cannot(tracecli, out, tmp_path, monkeypatch):
+    upgraded = shutil.copytree(model_folder("lite"), tmp_path / "upgraded")
+    with (upgraded / "model.yaml").open("a") as file:
+        file.write("# another\n")
+    assert tracecli("sources", "export", tmp_path / "export").status == 0
+    monkeypatch.setenv("TRACECLI_LIBRARY", str(tmp_path / "another library"))
+    run = tracecli("verify", out, "--json", "--model", upgraded)
+    assert statuses(run) == ["reproduced"] * 6 and "missing" not in run.err
+
+    shutil.rmtree(tmp_path / "library")
+    assert "missing now: first" in tracecli("verify", out, "--model", upgraded).err
+    assert tracecli("sources", "import", tmp_path / "export").status == 0
+    told = tracecli("verify", out, "--model", upgraded).err
+    assert "missing now: first" in told and "imported without audio" in told
 
 
 def test_an_edited_or_dropped_verdict_is_caught(tracecli, out):

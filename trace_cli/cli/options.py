@@ -10,8 +10,7 @@ LibraryOption = Annotated[
     Path | None,
     typer.Option(
         "--library",
-        envvar="TRACECLI_LIBRARY",
-        help="Folder of enrolments and calibrations. Default: your data folder.",
+        help="Folder of enrolments and calibrations. Default: $TRACECLI_LIBRARY, else your data folder.",
     ),
 ]
 ScorerOption = Annotated[

@@ -1,9 +1,8 @@
 """`tracecli sources`. Nothing here loads a model."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -67,8 +66,8 @@ def list_sources(
     contents = store.contents()
     entries = catalogue(folder, contents)
     releases = [model_sha256(folder), *replaced_models(folder)] if contents.calibrations else []
-    calibrations = [
-        {"scorer": c.scorer, "targets": json.loads(c.targets), "dev_sha256": c.dev_sha256}
+    calibrations: list[dict[str, Any]] = [
+        {"scorer": c.scorer, "targets": store.targets(c), "dev_sha256": c.dev_sha256}
         for c in contents.calibrations
         if c is contents.calibration(releases, c.scorer)
     ]

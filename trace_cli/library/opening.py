@@ -2,7 +2,8 @@
 
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from trace_cli.errors import TraceError
 from trace_cli.library.contents import digest_of
 from trace_cli.library.references import Progress, References, leaving_out
 from trace_cli.library.store import Library
-from trace_cli.library.vectors import packed, unpacked
+from trace_cli.library.vectors import holds_numbers, packed, unpacked
 from trace_cli.model.devset import DevSet
 from trace_cli.model.folder import Model
 from trace_cli.model.settings import Source
@@ -70,9 +71,7 @@ class Tracing:
 
     @staticmethod
     def restore(model: Model, snapshot: Mapping[str, Any]) -> "Tracing":
-        try:
-            if snapshot["format"] != SNAPSHOT_FORMAT:
-                raise TraceError("The run record was written by a newer tracecli. Upgrade to use it.")
+        with _reading(snapshot):
             enrolled, clips = Enrolled.none(), snapshot["clips"]
             if rows := snapshot["sources"]:
                 enrolled = Enrolled(
@@ -88,8 +87,22 @@ class Tracing:
                 {sha256: clip["source"] for sha256, clip in clips.items()},
                 {sha256: _decoded(clip["profile"]) for sha256, clip in clips.items()}.__getitem__,
             )
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise TraceError(f"The run record's copy of the library is damaged ({error!r}).") from error
+
+    @staticmethod
+    def recorded_library(snapshot: Mapping[str, Any]) -> tuple[Path, list[str]]:
+        """Its folder, and the names of its sources: all of a snapshot that holds for any model."""
+        with _reading(snapshot):
+            return Path(snapshot["library"]), [row["source"]["name"] for row in snapshot["sources"]]
+
+
+@contextmanager
+def _reading(snapshot: Mapping[str, Any]) -> Iterator[None]:
+    try:
+        if snapshot["format"] != SNAPSHOT_FORMAT:
+            raise TraceError("The run record was written by a newer tracecli. Upgrade to use it.")
+        yield
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise TraceError(f"The run record's copy of the library is damaged ({error!r}).") from error
 
 
 def open_tracing(
@@ -123,12 +136,12 @@ def calibrated_tracer(references: References, scorer: str | None = None) -> Trac
     scorer = calibration.scorer if calibration else scorer or model.settings.scorer
     if not calibration and not references.owners:
         return Tracer(model, scorer=scorer)
-    targets = Targets(**json.loads(calibration.targets)) if calibration else Targets()
+    targets = Targets(**library.targets(calibration)) if calibration else Targets()
     digest = digest_of(__version__, contents.sha256, list(references.owners))
     with library.reading() as store:
         if stored := store.thresholds(model.sha256, scorer, digest):
             return Tracer(model, references.enrolled, scorer, Thresholds(**json.loads(stored)), targets)
-        own = store.dev(model.sha256, scorer)
+    own = library.dev(model.sha256, scorer)
     dev = not_enrolled(DevSet.from_bytes(own) if own else model.dev, references)
     tracer = Tracer(model, references.enrolled, scorer, targets=targets, dev=dev)
     value = json.dumps(asdict(tracer.thresholds))
@@ -171,4 +184,6 @@ def _encoded(vector: np.ndarray) -> str:
 
 
 def _decoded(text: str) -> np.ndarray:
-    return unpacked(b64decode(text))
+    if not holds_numbers(stored := b64decode(text)):
+        raise ValueError("a vector is not numbers")
+    return unpacked(stored)

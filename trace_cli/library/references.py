@@ -1,14 +1,16 @@
 """A library as one model sees it: a prototype for each enrolled source."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from trace_cli.library.contents import Contents, digest_of
 from trace_cli.library.database import LibraryError
 from trace_cli.library.store import Library, Store
-from trace_cli.library.vectors import packed, unpacked
+from trace_cli.library.vectors import holds_numbers, packed, unpacked
 from trace_cli.model.folder import Model
 from trace_cli.model.interface import ENROLLED_CONDITIONS
 from trace_cli.model.settings import Source
@@ -18,11 +20,12 @@ Progress = Callable[[int, int], None]  # clips done, and clips in all
 
 
 class References:
-    """Clips new to the model are embedded from their stored speech: once, if the library is writable."""
+    """A clip that is new to the model, or whose profile is damaged, is embedded from its stored speech."""
 
     def __init__(self, library: Library, model: Model, progress: Progress | None = None) -> None:
         self.library, self.model = library, model
         self._held: dict[str, bytes] = {}
+        self._mended: dict[str, bytes] = {}
         self._embed_missing(progress)
         self._fresh: list[tuple[str, str, bytes]] = []
         with library.reading() as store:
@@ -48,20 +51,34 @@ class References:
             raise LibraryError(
                 f"A clip was removed from {self.library.file} while in use. Run the command again."
             )
+        if not holds_numbers(stored) or len(unpacked(stored)) != self._width:
+            stored = self._held[sha256] = self._mended[sha256] = self._embedded(sha256, store.windows(sha256))
         return unpacked(stored)
+
+    @cached_property
+    def _width(self) -> int:
+        width = self.model.dev.observed.identities.shape[1]
+        return self.model.profiles(np.ones((1, len(ENROLLED_CONDITIONS), width))).shape[1]
 
     def _embed_missing(self, progress: Progress | None) -> None:
         with self.library.reading() as store:
             missing = store.unprofiled(self.model.sha256)
         for done, sha256 in enumerate(missing, 1):
-            from trace_cli.library.profiles import profile_clip  # brings SciPy, which a scan can do without
-
             with self.library.reading() as store:
-                windows = [unpacked(samples) for samples in store.windows(sha256)]
+                windows = store.windows(sha256)
             if windows:
-                self._keep(sha256, packed(profile_clip(self.model, sha256, windows)[0]))
+                self._keep(sha256, self._embedded(sha256, windows))
             if progress:
                 progress(done, len(missing))
+
+    def _embedded(self, sha256: str, windows: list[bytes]) -> bytes:
+        from trace_cli.library.profiles import profile_clip  # brings SciPy, which a scan can do without
+
+        if not windows or not all(map(holds_numbers, windows)):
+            clip = self.library.contents().clips[sha256]
+            remove = shlex.join(["tracecli", "sources", "remove", clip.source, "--clip", sha256])
+            raise self.library.damaged(f"the clip {clip.file}", f"Run `{remove}`, and enrol it again.")
+        return packed(profile_clip(self.model, sha256, list(map(unpacked, windows)))[0])
 
     def _keep(self, sha256: str, vector: bytes) -> None:
         if not self.library.cache(lambda store: store.put_profile(sha256, self.model.sha256, vector)):
@@ -86,15 +103,7 @@ class References:
     def _prototype(self, store: Store, name: str, clips: list[str]) -> np.ndarray:
         digest = digest_of(clips)
         if (stored := store.prototype(name, self.model.sha256, digest)) is None:
-            width = self.model.dev.observed.identities.shape[1]
-            total = np.zeros(self.model.profiles(np.ones((1, len(ENROLLED_CONDITIONS), width))).shape[1])
-            for sha256 in clips:
-                profile = self._profile(store, sha256)
-                if profile.shape != total.shape:
-                    raise LibraryError(
-                        f"The source {name} is damaged. Remove it with `tracecli sources remove`."
-                    )
-                total += profile
+            total = sum((self._profile(store, sha256) for sha256 in clips), np.zeros(self._width))
             stored = packed(total / len(clips))
             self._fresh.append((name, digest, stored))
         return unpacked(stored)
@@ -102,6 +111,8 @@ class References:
     def _save_prototypes(self, store: Store) -> None:
         # A clip that was erased meanwhile must not come back inside a mean.
         if store.contents().clips.keys() >= self.owners.keys():
+            for sha256, vector in self._mended.items():
+                store.put_profile(sha256, self.model.sha256, vector)
             for name, digest, vector in self._fresh:
                 store.put_prototype(name, self.model.sha256, digest, vector)
         self._fresh.clear()

@@ -1,9 +1,10 @@
 """Reading and changing a library, one transaction at a time."""
 
 import hashlib
+import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from trace_cli.library.contents import Contents, Reference, StoredCalibration, S
 from trace_cli.library.database import LibraryError
 
 CACHE_LOCK_SECONDS = 1.0
+_RESET = "Run `tracecli calibrate --reset`, and calibrate again."
 
 
 class Store:
@@ -53,15 +55,17 @@ class Store:
         return dict(self.db.execute("SELECT model, vector FROM profiles WHERE clip = ?", [clip]))
 
     def prototype(self, source: str, model: str, clips_digest: str) -> bytes | None:
-        query = "SELECT vector FROM prototypes WHERE source = ? AND model = ? AND clips_digest = ?"
-        return self._one(query, source, model, clips_digest)
+        query = "SELECT clips_digest, CAST(vector AS BLOB) FROM prototypes WHERE source = ? AND model = ?"
+        return self._cached(query, clips_digest, source, model)
 
-    def thresholds(self, model: str, scorer: str, digest: str) -> str | None:
-        query = "SELECT value FROM thresholds WHERE model = ? AND scorer = ? AND digest = ?"
-        return self._one(query, model, scorer, digest)
+    def thresholds(self, model: str, scorer: str, digest: str) -> bytes | None:
+        query = "SELECT digest, CAST(value AS BLOB) FROM thresholds WHERE model = ? AND scorer = ?"
+        return self._cached(query, digest, model, scorer)
 
-    def dev(self, model: str, scorer: str) -> bytes | None:
-        return self._one("SELECT dev FROM calibrations WHERE model = ? AND scorer = ?", model, scorer)
+    def dev(self, model: str, scorer: str) -> tuple[bytes | None, str | None]:
+        """With the digest that it had when stored."""
+        query = "SELECT CAST(dev AS BLOB), dev_sha256 FROM calibrations WHERE model = ? AND scorer = ?"
+        return self.db.execute(query, [model, scorer]).fetchone() or (None, None)
 
     def add_source(self, reference: Reference) -> None:
         """A label that is given replaces the stored one."""
@@ -90,8 +94,8 @@ class Store:
         if not self._one("SELECT 1 FROM windows WHERE clip = ?", clip.sha256):
             rows = [(clip.sha256, position, samples) for position, samples in enumerate(windows)]
             self.db.executemany("INSERT INTO windows VALUES (?, ?, ?)", rows)
-        for model, vector in profiles.items():
-            self.put_profile(clip.sha256, model, vector)
+        vectors = [(clip.sha256, model, vector) for model, vector in profiles.items()]
+        self.db.executemany("INSERT OR IGNORE INTO profiles VALUES (?, ?, ?)", vectors)
         return owner is None
 
     def remove_source(self, name: str) -> None:
@@ -104,19 +108,21 @@ class Store:
         self.db.execute("DELETE FROM sources WHERE name NOT IN (SELECT source FROM clips)")
 
     def put_profile(self, clip: str, model: str, vector: bytes) -> None:
-        self.db.execute("INSERT OR IGNORE INTO profiles VALUES (?, ?, ?)", [clip, model, vector])
+        self.db.execute("REPLACE INTO profiles VALUES (?, ?, ?)", [clip, model, vector])
 
     def put_prototype(self, source: str, model: str, clips_digest: str, vector: bytes) -> None:
-        self.db.execute("REPLACE INTO prototypes VALUES (?, ?, ?, ?)", [source, model, clips_digest, vector])
+        seal = _seal(clips_digest, vector)
+        self.db.execute("REPLACE INTO prototypes VALUES (?, ?, ?, ?)", [source, model, seal, vector])
 
     def put_thresholds(self, model: str, scorer: str, digest: str, value: str) -> None:
-        self.db.execute("REPLACE INTO thresholds VALUES (?, ?, ?, ?)", [model, scorer, digest, value])
+        seal = _seal(digest, value.encode())
+        self.db.execute("REPLACE INTO thresholds VALUES (?, ?, ?, ?)", [model, scorer, seal, value])
 
     def put_calibration(self, model: str, scorer: str, targets: str, dev: bytes | None) -> None:
         """It becomes the model's latest."""
-        digest = hashlib.sha256(dev).hexdigest() if dev else None
         self.db.execute(
-            "REPLACE INTO calibrations VALUES (?, ?, ?, ?, ?)", [model, scorer, targets, digest, dev]
+            "REPLACE INTO calibrations VALUES (?, ?, ?, ?, ?)",
+            [model, scorer, targets, _dev_digest(dev), dev],
         )
 
     def remove_calibrations(self, model: str, scorer: str | None = None) -> int:
@@ -126,6 +132,19 @@ class Store:
     def _one(self, query: str, *values: str) -> Any:
         row = self.db.execute(query, values).fetchone()
         return row[0] if row else None
+
+    def _cached(self, query: str, digest: str, *values: str) -> bytes | None:
+        """None if the value was derived from something else, or has been damaged since."""
+        row = self.db.execute(query, values).fetchone()
+        return row[1] if row and row[0] == _seal(digest, row[1]) else None
+
+
+def _seal(digest: str, value: bytes) -> str:
+    return hashlib.sha256(digest.encode() + value).hexdigest()
+
+
+def _dev_digest(dev: bytes | None) -> str | None:
+    return hashlib.sha256(dev).hexdigest() if dev else None
 
 
 class Library:
@@ -141,6 +160,24 @@ class Library:
     def contents(self) -> Contents:
         with self.reading() as store:
             return store.contents()
+
+    def targets(self, calibration: StoredCalibration) -> dict[str, Any]:
+        with suppress(AttributeError, TypeError, ValueError):
+            targets = json.loads(calibration.targets)
+            if all(isinstance(rate, str) or 0 < rate < 1 for rate in targets.values()):
+                return targets
+        raise self.damaged("a calibration", _RESET)
+
+    def dev(self, model: str, scorer: str) -> bytes | None:
+        """The scores of the user's own dev clips, if the calibration has any."""
+        with self.reading() as store:
+            dev, digest = store.dev(model, scorer)
+        if digest != _dev_digest(dev):
+            raise self.damaged("the scores of your dev clips", _RESET)
+        return dev
+
+    def damaged(self, part: str, remedy: str) -> LibraryError:
+        return LibraryError(f"The library {self.file} is damaged at {part}. {remedy}")
 
     @contextmanager
     def reading(self) -> Iterator[Store]:

@@ -1,5 +1,6 @@
 """Check stored verdicts against the evidence, by scanning it again as recorded."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -11,6 +12,7 @@ from trace_cli.audio.hashing import file_sha256
 from trace_cli.audio.messages import STANDARD_INPUT, Job, file_job
 from trace_cli.bundled import model_folder, model_sha256
 from trace_cli.errors import TraceError, UsageError
+from trace_cli.library.database import FILE_NAME
 from trace_cli.library.opening import Tracing, open_tracing
 from trace_cli.model.folder import Model
 from trace_cli.scanning.events import Done
@@ -67,21 +69,36 @@ class Verification:
         self._run = run = RunRecord.read(verdicts)
         self.faults: list[str] = []
         self.notes: list[str] = []
-        if run is None:
-            self.notes.append(f"There is no {run_path(verdicts).name}, so today's library is used.")
-        elif run.output_sha256 and run.output_sha256 != file_sha256(verdicts):
+        if run and run.output_sha256 and run.output_sha256 != file_sha256(verdicts):
             self.faults.append(f"{verdicts} was altered: its hash is not the one in its run record.")
-        elif not run.finished:
+        elif run and not run.finished:
             self.notes.append("The scan did not finish, so it may not cover all of the evidence.")
         folder = model_folder(model) if model else _recorded_model(first, run)
         try:
             loaded = load(folder, device, first.provenance.precision)
         except UsageError:  # this hardware lacks that number format
             loaded = load(folder, device, "auto")
-        tracing = Tracing.restore(loaded, run.tracing) if run else None
-        if tracing is None or loaded.sha256 != first.provenance.model_sha256:
-            tracing = open_tracing(loaded, library, first.scorer)  # references suit only their own model
+        if run and loaded.sha256 == first.provenance.model_sha256:
+            tracing = Tracing.restore(loaded, run.tracing)
+        else:
+            tracing = self._reopened(loaded, library, first)
         self._scanner = Scanner.opened_by(lambda: tracing)
+
+    def _reopened(self, model: Model, library: Path | None, first: Verdict) -> Tracing:
+        """Recorded references suit only their own model, so another takes them from the scan's library."""
+        recorded, enrolled = Tracing.recorded_library(self._run.tracing) if self._run else (None, [])
+        if library is None and recorded and os.access(recorded / FILE_NAME, os.R_OK):
+            library = recorded
+        tracing = open_tracing(model, library, first.scorer)
+        cause = "The model has changed" if self._run else f"There is no {run_path(self._verdicts).name}"
+        self.notes.append(f"{cause}, so the library in {tracing.library_path} is used as it is today.")
+        self.notes += tracing.warnings
+        if lost := sorted(set(enrolled) - set(tracing.owners.values())):
+            self.notes.append(
+                f"The scan had enrolled sources that are missing now: {', '.join(lost)}. Their recordings "
+                "may get another name, or none. Give the library that holds them with --library."
+            )
+        return tracing
 
     def checks(self) -> Iterator[Check]:
         waiting: deque[Verdict] = deque()

@@ -23,6 +23,7 @@ from trace_cli.model.interface import Network
 from trace_cli.model.observed import Observed, observe
 from trace_cli.model.packing import packed
 from trace_cli.model.settings import Calibration, ModelSettings, Source
+from trace_cli.writing import write_file
 
 _BATCH = 128
 
@@ -93,9 +94,8 @@ def write_model(
         "clips.csv": _clip_table(clips),
         "model.yaml": settings.to_yaml().encode(),
     }
-    out.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        (out / name).write_bytes(content)
+        write_file(out / name, content)
 
 
 def _clip_table(clips: Sequence[tuple[Clip, str]]) -> bytes:

@@ -126,9 +126,7 @@ def _options(table: Table, recipe: RidgeRecipe, sources: int, labels: dict[str, 
         "sizes": sizes,
         "widths": {n: size if widths[n] >= size else min(widths[n], len(table)) for n, size in sizes.items()},
         "detector": list(recipe.detector),
-        "probes": [
-            q for q, both in sides if all(len(set(table.sha256[s > 0])) >= recipe.folds for s in both)
-        ],
+        "probes": [question for question, both in sides if all(map(enough, both))],
         "systems": len(table.systems),
         "sources": sources,
         "factors": {name: len(choices) for name, choices in labels.items()},
