@@ -94,8 +94,15 @@ def _show(done: "Enrolment") -> None:
             f"Agreement: a typical clip fits the others better than {median(ranks):.0%} of other systems' "
             f"clips do, and the weakest better than {min(ranks):.0%}."
         )
+    if done.expected_named is not None:
+        show(
+            f"Expect about {done.expected_named:.0%} of recordings like these to be named: that many of the "
+            "new clips are, when each is left out in turn."
+        )
     if done.clips < 5 and not done.human:
         show("Five or more clips, with different words and voices, are recognised more reliably.")
+    elif done.expected_named is not None and done.expected_named < 0.8:
+        show("More clips would help, above all longer ones in the voices and channels that you will scan.")
     show(f"Library: {done.library}")
 
 

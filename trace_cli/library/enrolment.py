@@ -13,7 +13,7 @@ from trace_cli.errors import TraceError, UsageError
 from trace_cli.library import agreement
 from trace_cli.library.contents import Reference, StoredClip
 from trace_cli.library.excerpts import Excerpt, LeftOut, judge_files, list_files
-from trace_cli.library.opening import as_model, calibrated_tracer
+from trace_cli.library.opening import as_model, calibrated_tracer, open_tracing
 from trace_cli.library.profiles import profile_clip
 from trace_cli.library.references import Progress, References
 from trace_cli.library.store import Library
@@ -24,11 +24,15 @@ from trace_cli.verdict import Finding
 from trace_cli.verdicts.tracer import Tracer
 
 MOST_FILES = 2000
+_MOST_TRIED = 50
 
 
 @dataclass(frozen=True)
 class Enrolment:
-    """What `enroll` did. `agreement` gives each new clip the share of other systems' clips that fit worse."""
+    """What `enroll` did. `agreement` gives each new clip the share of other systems' clips that fit worse.
+
+    `expected_named` is the share of new clips that a scan names rightly when each is left out in turn.
+    """
 
     name: str
     human: bool
@@ -40,6 +44,7 @@ class Enrolment:
     outliers: list[Path]
     warnings: list[str]
     library: Path
+    expected_named: float | None = None
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,18 @@ def enroll(
         )
         outliers = []
     folder = references.library.file.parent
-    return Enrolment(name, human, count, added, repeated, left_out, fits, outliers, warnings, folder)
+    expected = _named_share(model, folder, name, new) if new and count > 1 and not human else None
+    return Enrolment(
+        name, human, count, added, repeated, left_out, fits, outliers, warnings, folder, expected
+    )
+
+
+def _named_share(model: Model, library: Path, name: str, clips: Sequence[_Clip]) -> float:
+    tracing, named = open_tracing(model, library), []
+    for clip in clips[:_MOST_TRIED]:
+        tracer = tracing.tracer_for(clip.excerpt.sha256)
+        named.append(tracer.judge(tracer.weigh(clip.excerpt.observed).pooled())[0].source == name)
+    return float(np.mean(named))
 
 
 def _folder_name(given: Sequence[Path | str], files: Sequence[Path]) -> str:
@@ -173,7 +189,7 @@ def _resemblances(reference: Reference, findings: Sequence[Finding]) -> list[str
     for source, count in Counter(
         f.source for f in findings if f.source not in (None, reference.name)
     ).items():
-        warn(count, f"match {source}, which is already known. Scans may name either.")
+        warn(count, f"match {source}, which is already known. Scans give speech like theirs the new name.")
     if reference.human:
         synthetic = sum(finding.contains_synthetic and finding.synthetic is not None for finding in findings)
         warn(synthetic, "sound synthetic. As a human reference they could clear synthetic speech.")

@@ -65,19 +65,10 @@ def fit_table(
     """The settings, the network, and every held-out clip with its row in the table."""
     torch.manual_seed(recipe.seed)
     labels = {name: choices for name in FACTORS if (choices := _labels(table, name, sources))}
-    options = _options(table, recipe, len(sources), labels)
+    options = network_options(table, recipe, len(sources), labels)
     network = Ridge(**options)
     regressions = Regressions(table, recipe, network, labels)
-    folds = []
-    for done, fold in enumerate(make_folds(table, recipe.folds, np.random.default_rng(recipe.seed))):
-        progress("folds", done, recipe.folds)
-        if fold.tested.any() and (fold.fitted & table.synthetic & table.pristine).any():
-            units, probes = regressions(fold.fitted)
-            tested = Embedding(units[fold.tested], {name: p[fold.tested] for name, p in probes.items()})
-            outputs, identities = network.outputs(tested), network.identity(tested)
-            folds.append(HeldOut(np.flatnonzero(fold.tested), outputs, identities, network.origins))
-    if not folds:
-        raise TraceError("There are too few clips to leave some out. Add clips, or sources.")
+    folds = hold_out(regressions, progress)
     regressions(np.ones(len(table), bool))
     progress("folds", recipe.folds, recipe.folds)
     calibrate(network, table, folds)
@@ -91,6 +82,20 @@ def fit_table(
         least_ratio=recipe.least_ratio,
     )
     return settings, network, *dev_set(network, table, folds)
+
+
+def hold_out(regressions: Regressions, progress: Progress) -> list[HeldOut]:
+    table, recipe, network, folds = regressions.table, regressions.recipe, regressions.network, []
+    for done, fold in enumerate(make_folds(table, recipe.folds, np.random.default_rng(recipe.seed))):
+        progress("folds", done, recipe.folds)
+        if fold.tested.any() and (fold.fitted & table.synthetic & table.pristine).any():
+            units, probes = regressions(fold.fitted)
+            tested = Embedding(units[fold.tested], {name: p[fold.tested] for name, p in probes.items()})
+            outputs, identities = network.outputs(tested), network.identity(tested)
+            folds.append(HeldOut(np.flatnonzero(fold.tested), outputs, identities, network.origins))
+    if not folds:
+        raise TraceError("There are too few clips to leave some out. Add clips, or sources.")
+    return folds
 
 
 def _labels(table: Table, factor: str, sources: list[Source]) -> list[str]:
@@ -113,7 +118,9 @@ def _labels(table: Table, factor: str, sources: list[Source]) -> list[str]:
     return [*sorted(kept - {NONE_OF_THESE}), NONE_OF_THESE] if kept else []
 
 
-def _options(table: Table, recipe: RidgeRecipe, sources: int, labels: dict[str, list[str]]) -> dict[str, Any]:
+def network_options(
+    table: Table, recipe: RidgeRecipe, sources: int, labels: dict[str, list[str]]
+) -> dict[str, Any]:
     """The network's shape. A probe is left out when the corpus shows only one side of its question."""
     sizes = {name: table.features[name].shape[1] for name in recipe.projections}
     widths = {name: part.width for name, part in recipe.projections.items()}
