@@ -126,7 +126,7 @@ def test_a_corpus_with_every_source_in_train_gives_a_model(tracecli, tmp_path):
     for system in range(4):
         write_system(tmp_path / "corpus" / "train" / f"system-{system}", system, range(5))
         write_system(tmp_path / "corpus" / "dev" / f"system-{system}", system, [5, 6])
-    small = ["--set", "conditions=[clean]", "--set", "folds=2", "--set", "episodes=2"]
+    small = ["--set", "conditions=[clean]", "--set", "folds=2"]
     assert (
         tracecli("train", "lite", "--data", tmp_path / "corpus", "--out", tmp_path / "m", *small).status == 0
     )
