@@ -1,178 +1,251 @@
-format: 2
+format: 3
 name: lite
 branches:
   spectrum:
     kind: fingerprint
     parts: [spectrum]
+  texture:
+    kind: fingerprint
+    parts: [texture, phase, cepstrum, pulses, coupling, correlation]
   ripple:
     kind: fingerprint
     parts: [ripple]
 network:
-  kind: factored
-  experts:
-    robust:
-      inputs: [spectrum]
-      size: 898
-      width: 256
-      conditions: [clean, opus, telephone, 'random:1']
-      weights: [0.2, 1.0]
-    clean:
-      inputs: [spectrum]
-      size: 898
-      width: 256
-      conditions: [clean]
-      weights: [1.0, 0.04]
-    ripple:
-      inputs: [ripple]
-      size: 1025
-      width: 1025
-      conditions: [clean, opus, telephone, 'random:1']
-      weights: [1.0, 1.0]
-  probes:
-    speech:
-      sizes: {spectrum: 898}
-    pristine:
-      sizes: {spectrum: 898}
-    synthesised:
-      sizes: {spectrum: 898, ripple: 1025}
-  sources: 118
-  factors: {architecture: 83, dataset: 16}
-  crowd: 210
+  kind: ridge
+  sizes: {spectrum: 898, texture: 2552, ripple: 1025}
+  widths: {spectrum: 898, texture: 1024, ripple: 1025}
+  detector: [texture, spectrum, ripple]
+  probes: [pristine, speech, synthetic, pristine-synthetic]
+  systems: 161
+  sources: 108
+  factors: {vendor: 5, vocoder: 17, architecture: 18, dataset: 6}
 sources:
-- {name: amazon-polly-neural, architecture: null, dataset: null, clips: 26}
-- {name: ardit, architecture: ardit, dataset: null, clips: 40}
-- {name: assem-vc, architecture: assem-vc, dataset: vctk, clips: 30}
-- {name: bark, architecture: bark, dataset: null, clips: 60}
-- {name: bigvgan-aishell3-resynthesis, architecture: bigvgan, dataset: null, clips: 12}
-- {name: cartesia-sonic-3, architecture: null, dataset: null, clips: 30}
-- {name: cfvoc-aishell3-resynthesis, architecture: cfvoc, dataset: null, clips: 12}
-- {name: chatterbox, architecture: chatterbox, dataset: null, clips: 16}
-- {name: clam-tts, architecture: clam-tts, dataset: null, clips: 26}
-- {name: comprehensive-transformer-tts-vctk, architecture: null, dataset: vctk, clips: 12}
-- {name: coqui-fastpitch-vctk, architecture: fastpitch, dataset: vctk, clips: 108}
-- {name: coqui-vits-vctk, architecture: vits, dataset: vctk, clips: 108}
-- {name: cosyvoice, architecture: cosyvoice, dataset: null, clips: 40}
-- {name: dac-resynthesis, architecture: dac, dataset: null, clips: 20}
-- {name: dctts-portuguese, architecture: dctts, dataset: tts-portuguese, clips: 24}
-- {name: diffgan-tts-ljspeech, architecture: diffgan-tts, dataset: ljspeech, clips: 24}
-- {name: diffgan-tts-vctk, architecture: diffgan-tts, dataset: vctk, clips: 14}
-- {name: dots-tts, architecture: dots-tts, dataset: null, clips: 19}
-- {name: e1-tts, architecture: e1-tts, dataset: null, clips: 60}
-- {name: elevenlabs-flash-v2.5, architecture: null, dataset: null, clips: 40}
-- {name: encodec-resynthesis, architecture: encodec, dataset: null, clips: 32}
-- {name: espeak-ng, architecture: formant, dataset: null, clips: 85}
-- {name: f5-tts, architecture: f5-tts, dataset: null, clips: 40}
-- {name: fastspeech2-libritts, architecture: fastspeech2, dataset: libritts, clips: 14}
-- {name: fastspeech2-ljspeech, architecture: fastspeech2, dataset: ljspeech, clips: 12}
-- {name: festival-diphone, architecture: diphone, dataset: null, clips: 64}
-- {name: festival-hts-slt, architecture: hmm, dataset: cmu-arctic, clips: 20}
-- {name: festival-mbrola, architecture: mbrola, dataset: null, clips: 20}
-- {name: firered-tts, architecture: firered-tts, dataset: null, clips: 20}
-- {name: fish-speech, architecture: fish-speech, dataset: null, clips: 20}
-- {name: flashspeech, architecture: flashspeech, dataset: null, clips: 16}
-- {name: flite, architecture: clustergen, dataset: null, clips: 179}
-- {name: freevc, architecture: freevc, dataset: null, clips: 20}
-- {name: glow-tts-ljspeech, architecture: glow-tts, dataset: ljspeech, clips: 50}
-- {name: google-gemini, architecture: null, dataset: null, clips: 30}
-- {name: grad-tts-ljspeech, architecture: grad-tts, dataset: ljspeech, clips: 58}
-- {name: griffin-lim-resynthesis, architecture: griffin-lim, dataset: null, clips: 49}
-- {name: hierspeechpp, architecture: hierspeech++, dataset: null, clips: 19}
-- {name: hifi-codec-resynthesis, architecture: hifi-codec, dataset: null, clips: 20}
-- {name: hifigan-ljspeech-resynthesis, architecture: hifigan, dataset: null, clips: 13}
-- {name: hifigan-resynthesis, architecture: hifigan, dataset: null, clips: 100}
-- {name: higgs-audio, architecture: higgs-audio, dataset: null, clips: 25}
-- {name: ibm-watson-natural, architecture: null, dataset: null, clips: 20}
-- {name: ibm-watson-v3, architecture: null, dataset: null, clips: 19}
-- {name: indextts2, architecture: indextts2, dataset: null, clips: 18}
-- {name: jets-ljspeech, architecture: jets, dataset: ljspeech, clips: 12}
-- {name: kokoro, architecture: styletts2, dataset: kokoro, clips: 185}
-- {name: larynx, architecture: glow-tts, dataset: null, clips: 147}
-- {name: marytts-hsmm, architecture: hmm, dataset: null, clips: 82}
-- {name: maskgct, architecture: maskgct, dataset: null, clips: 30}
-- {name: matcha-ljspeech, architecture: matcha-tts, dataset: ljspeech, clips: 51}
-- {name: mega-tts2, architecture: mega-tts2, dataset: null, clips: 16}
-- {name: melgan-resynthesis, architecture: melgan, dataset: null, clips: 30}
-- {name: merlin-slt, architecture: merlin, dataset: cmu-arctic, clips: 15}
-- {name: microsoft-edge, architecture: null, dataset: null, clips: 246}
-- {name: mimi-resynthesis, architecture: mimi, dataset: null, clips: 78}
-- {name: mimic3-bengali, architecture: vits, dataset: openslr-37, clips: 16}
-- {name: mimic3-cmu-arctic, architecture: vits, dataset: cmu-arctic, clips: 18}
-- {name: mimic3-italian, architecture: vits, dataset: mls, clips: 39}
-- {name: mimic3-javanese, architecture: vits, dataset: openslr-41, clips: 39}
-- {name: mimic3-m-ailabs, architecture: vits, dataset: m-ailabs, clips: 24}
-- {name: mimic3-nepali, architecture: vits, dataset: openslr-43, clips: 18}
-- {name: mimic3-setswana, architecture: vits, dataset: openslr-32, clips: 26}
-- {name: mimic3-thorsten, architecture: vits, dataset: thorsten, clips: 16}
-- {name: mimic3-vctk, architecture: vits, dataset: vctk, clips: 109}
-- {name: minimax-speech, architecture: minimax-speech, dataset: null, clips: 20}
-- {name: moss-tts, architecture: moss-tts, dataset: null, clips: 25}
-- {name: naturalspeech2, architecture: naturalspeech2, dataset: null, clips: 16}
-- {name: naturalspeech3, architecture: naturalspeech3, dataset: null, clips: 15}
-- {name: neural-hmm-ljspeech, architecture: neural-hmm, dataset: ljspeech, clips: 100}
-- {name: omnivoice, architecture: omnivoice, dataset: null, clips: 17}
-- {name: openai-tts, architecture: null, dataset: null, clips: 20}
-- {name: orpheus, architecture: orpheus, dataset: null, clips: 23}
-- {name: overflow-ljspeech, architecture: overflow, dataset: ljspeech, clips: 69}
-- {name: overflow-ryanspeech, architecture: overflow, dataset: ryanspeech, clips: 30}
-- {name: parler-tts, architecture: parler-tts, dataset: null, clips: 14}
-- {name: pheme, architecture: pheme, dataset: null, clips: 36}
-- {name: pico, architecture: hmm, dataset: null, clips: 29}
-- {name: piper-cori, architecture: vits, dataset: cori, clips: 42}
-- {name: piper-john, architecture: vits, dataset: john, clips: 25}
-- {name: piper-ljspeech, architecture: vits, dataset: ljspeech, clips: 50}
-- {name: pits-vctk, architecture: pits, dataset: vctk, clips: 36}
-- {name: portaspeech-ljspeech, architecture: portaspeech, dataset: ljspeech, clips: 24}
-- {name: qwen3-tts, architecture: qwen3-tts, dataset: null, clips: 19}
-- {name: scenema-audio, architecture: scenema-audio, dataset: null, clips: 15}
-- {name: seed-tts, architecture: seed-tts, dataset: null, clips: 24}
-- {name: semanticodec-resynthesis, architecture: semanticodec, dataset: null, clips: 20}
-- {name: spikingvocos-resynthesis, architecture: spikingvocos, dataset: null, clips: 100}
-- {name: ssr-speech, architecture: ssr-speech, dataset: null, clips: 15}
-- {name: stable-codec-resynthesis, architecture: stable-codec, dataset: null, clips: 20}
-- {name: styler-vctk, architecture: styler, dataset: vctk, clips: 30}
-- {name: styletts-zs, architecture: styletts-zs, dataset: null, clips: 20}
-- {name: styletts2-libritts, architecture: styletts2, dataset: libritts, clips: 70}
-- {name: styletts2-ljspeech, architecture: styletts2, dataset: ljspeech, clips: 29}
-- {name: supertonic, architecture: supertonic, dataset: null, clips: 20}
-- {name: tacotron2-ljspeech, architecture: tacotron2, dataset: ljspeech, clips: 20}
-- {name: tacotron2-thorsten, architecture: tacotron2, dataset: thorsten, clips: 23}
-- {name: tacotron2-vctk, architecture: tacotron2, dataset: vctk, clips: 27}
-- {name: tortoise, architecture: tortoise, dataset: null, clips: 172}
-- {name: uniaudio, architecture: uniaudio, dataset: null, clips: 20}
-- {name: unicats, architecture: unicats, dataset: null, clips: 20}
-- {name: univnet-c16-resynthesis, architecture: univnet, dataset: null, clips: 12}
-- {name: univnet-c32-resynthesis, architecture: univnet, dataset: null, clips: 12}
-- {name: vits-ljspeech, architecture: vits, dataset: ljspeech, clips: 21}
-- {name: vocos-encodec-resynthesis, architecture: vocos, dataset: null, clips: 32}
-- {name: vocos-resynthesis, architecture: vocos, dataset: null, clips: 100}
-- {name: voicebox, architecture: voicebox, dataset: null, clips: 20}
-- {name: voicecraft, architecture: voicecraft, dataset: null, clips: 20}
-- {name: voicestar, architecture: voicestar, dataset: null, clips: 19}
-- {name: voxcpm2, architecture: voxcpm2, dataset: null, clips: 30}
-- {name: wavefm-aishell3-resynthesis, architecture: wavefm, dataset: null, clips: 12}
-- {name: wavegrad2-ljspeech, architecture: wavegrad2, dataset: ljspeech, clips: 19}
-- {name: wavernn-resynthesis, architecture: wavernn, dataset: null, clips: 18}
-- {name: world-resynthesis, architecture: world, dataset: null, clips: 48}
-- {name: xtts-v2, architecture: xtts, dataset: null, clips: 85}
-- {name: yourtts, architecture: yourtts, dataset: null, clips: 20}
-- {name: zipvoice, architecture: zipvoice, dataset: null, clips: 20}
-- {name: zonos2, architecture: zonos2, dataset: null, clips: 18}
+- {name: amazon-polly, architecture: null, dataset: null, clips: 79, vendor: amazon,
+  vocoder: null, origins: 21, resynthesis: false}
+- {name: ardit, architecture: lm-diffusion, dataset: libritts, clips: 52, vendor: null,
+  vocoder: bigvgan, origins: 2, resynthesis: false}
+- {name: baidu-neural-voice-cloning, architecture: null, dataset: null, clips: 12,
+  vendor: baidu, vocoder: griffin-lim, origins: 1, resynthesis: false}
+- {name: bark, architecture: codec-lm, dataset: null, clips: 62, vendor: suno, vocoder: encodec,
+  origins: 8, resynthesis: false}
+- {name: bigvgan-resynthesis, architecture: resynthesis, dataset: null, clips: 30,
+  vendor: null, vocoder: bigvgan, origins: 3, resynthesis: true}
+- {name: cartesia, architecture: null, dataset: null, clips: 79, vendor: cartesia,
+  vocoder: null, origins: 8, resynthesis: false}
+- {name: cfvoc-resynthesis, architecture: resynthesis, dataset: null, clips: 10, vendor: null,
+  vocoder: null, origins: 1, resynthesis: true}
+- {name: chatterbox, architecture: lm-diffusion, dataset: null, clips: 41, vendor: resemble,
+  vocoder: hiftnet, origins: 10, resynthesis: false}
+- {name: clam-tts, architecture: codec-lm, dataset: null, clips: 12, vendor: null,
+  vocoder: bigvgan, origins: 1, resynthesis: false}
+- {name: coqui-fastpitch-vctk, architecture: fastspeech, dataset: vctk, clips: 70,
+  vendor: coqui, vocoder: hifigan, origins: 1, resynthesis: false}
+- {name: coqui-vits-vctk, architecture: vits, dataset: vctk, clips: 35, vendor: coqui,
+  vocoder: hifigan, origins: 1, resynthesis: false}
+- {name: cosyvoice, architecture: lm-diffusion, dataset: null, clips: 113, vendor: alibaba,
+  vocoder: hiftnet, origins: 11, resynthesis: false}
+- {name: dac-resynthesis, architecture: resynthesis, dataset: null, clips: 42, vendor: null,
+  vocoder: dac, origins: 4, resynthesis: true}
+- {name: deepgram, architecture: null, dataset: null, clips: 35, vendor: deepgram,
+  vocoder: null, origins: 7, resynthesis: false}
+- {name: dia, architecture: codec-lm, dataset: null, clips: 25, vendor: nari-labs,
+  vocoder: dac, origins: 2, resynthesis: false}
+- {name: diffgan-tts-vctk, architecture: diffusion, dataset: vctk, clips: 14, vendor: null,
+  vocoder: hifigan, origins: 1, resynthesis: false}
+- {name: ditto-tts, architecture: diffusion, dataset: null, clips: 7, vendor: null,
+  vocoder: bigvgan, origins: 1, resynthesis: false}
+- {name: dots-tts, architecture: null, dataset: null, clips: 12, vendor: null, vocoder: null,
+  origins: 1, resynthesis: false}
+- {name: e1-tts, architecture: flow-matching, dataset: null, clips: 60, vendor: null,
+  vocoder: bigvgan, origins: 1, resynthesis: false}
+- {name: e2-tts, architecture: flow-matching, dataset: null, clips: 7, vendor: null,
+  vocoder: vocos, origins: 3, resynthesis: false}
+- {name: elevenlabs, architecture: null, dataset: null, clips: 288, vendor: elevenlabs,
+  vocoder: null, origins: 41, resynthesis: false}
+- {name: encodec-resynthesis, architecture: resynthesis, dataset: null, clips: 78,
+  vendor: null, vocoder: encodec, origins: 5, resynthesis: true}
+- {name: espeak-ng, architecture: formant, dataset: null, clips: 68, vendor: null,
+  vocoder: null, origins: 2, resynthesis: false}
+- {name: f5-tts, architecture: flow-matching, dataset: null, clips: 173, vendor: null,
+  vocoder: vocos, origins: 25, resynthesis: false}
+- {name: festival-diphone, architecture: concatenative, dataset: null, clips: 54,
+  vendor: null, vocoder: null, origins: 2, resynthesis: false}
+- {name: festival-hts-slt, architecture: parametric, dataset: cmu-arctic, clips: 20,
+  vendor: null, vocoder: mlsa, origins: 1, resynthesis: false}
+- {name: festival-mbrola, architecture: concatenative, dataset: null, clips: 27, vendor: null,
+  vocoder: null, origins: 1, resynthesis: false}
+- {name: firered-tts, architecture: lm-diffusion, dataset: null, clips: 12, vendor: null,
+  vocoder: bigvgan, origins: 1, resynthesis: false}
+- {name: fish-speech, architecture: codec-lm, dataset: null, clips: 41, vendor: fish-audio,
+  vocoder: null, origins: 7, resynthesis: false}
+- {name: flashspeech, architecture: diffusion, dataset: null, clips: 16, vendor: null,
+  vocoder: null, origins: 1, resynthesis: false}
+- {name: flite, architecture: parametric, dataset: null, clips: 103, vendor: null,
+  vocoder: mlsa, origins: 2, resynthesis: false}
+- {name: freecodec-resynthesis, architecture: resynthesis, dataset: null, clips: 12,
+  vendor: null, vocoder: null, origins: 1, resynthesis: true}
+- {name: freecodec-vc, architecture: null, dataset: null, clips: 12, vendor: null,
+  vocoder: null, origins: 1, resynthesis: false}
+- {name: glow-speak, architecture: glow-tts, dataset: null, clips: 11, vendor: rhasspy,
+  vocoder: hifigan, origins: 1, resynthesis: false}
+- {name: glow-tts-ljspeech, architecture: glow-tts, dataset: ljspeech, clips: 30,
+  vendor: null, vocoder: null, origins: 1, resynthesis: false}
+- {name: google-cloud, architecture: null, dataset: null, clips: 108, vendor: google,
+  vocoder: null, origins: 21, resynthesis: false}
+- {name: google-gemini, architecture: null, dataset: null, clips: 213, vendor: google,
+  vocoder: null, origins: 24, resynthesis: false}
+- {name: google-translate, architecture: null, dataset: null, clips: 51, vendor: google,
+  vocoder: null, origins: 21, resynthesis: false}
+- {name: gpt-sovits, architecture: lm-vocoder, dataset: null, clips: 25, vendor: null,
+  vocoder: hifigan, origins: 4, resynthesis: false}
+- {name: grad-tts-ljspeech, architecture: diffusion, dataset: ljspeech, clips: 39,
+  vendor: null, vocoder: hifigan, origins: 1, resynthesis: false}
+- {name: griffin-lim-resynthesis, architecture: resynthesis, dataset: null, clips: 49,
+  vendor: null, vocoder: griffin-lim, origins: 49, resynthesis: true}
+- {name: hierspeechpp, architecture: vits, dataset: null, clips: 39, vendor: null,
+  vocoder: bigvgan, origins: 3, resynthesis: false}
+- {name: hifigan-resynthesis, architecture: resynthesis, dataset: null, clips: 99,
+  vendor: null, vocoder: hifigan, origins: 4, resynthesis: true}
+- {name: higgs-audio, architecture: codec-lm, dataset: null, clips: 43, vendor: boson-ai,
+  vocoder: null, origins: 2, resynthesis: false}
+- {name: indextts, architecture: null, dataset: null, clips: 71, vendor: bilibili,
+  vocoder: bigvgan, origins: 10, resynthesis: false}
+- {name: inworld, architecture: null, dataset: null, clips: 15, vendor: inworld, vocoder: null,
+  origins: 1, resynthesis: false}
+- {name: istftnet-resynthesis, architecture: resynthesis, dataset: null, clips: 8,
+  vendor: null, vocoder: istftnet, origins: 1, resynthesis: true}
+- {name: jets-ljspeech, architecture: fastspeech, dataset: ljspeech, clips: 12, vendor: null,
+  vocoder: hifigan, origins: 1, resynthesis: false}
+- {name: kokoro, architecture: styletts2, dataset: null, clips: 209, vendor: null,
+  vocoder: istftnet, origins: 21, resynthesis: false}
+- {name: larynx, architecture: glow-tts, dataset: null, clips: 101, vendor: rhasspy,
+  vocoder: hifigan, origins: 2, resynthesis: false}
+- {name: lyra-resynthesis, architecture: resynthesis, dataset: null, clips: 18, vendor: null,
+  vocoder: null, origins: 2, resynthesis: true}
+- {name: macos-say, architecture: null, dataset: null, clips: 7, vendor: apple, vocoder: null,
+  origins: 5, resynthesis: false}
+- {name: marytts-hsmm, architecture: parametric, dataset: null, clips: 71, vendor: null,
+  vocoder: mlsa, origins: 1, resynthesis: false}
+- {name: maskgct, architecture: masked-codec-lm, dataset: null, clips: 40, vendor: null,
+  vocoder: vocos, origins: 3, resynthesis: false}
+- {name: matcha-ljspeech, architecture: flow-matching, dataset: ljspeech, clips: 45,
+  vendor: null, vocoder: hifigan, origins: 1, resynthesis: false}
+- {name: melgan-resynthesis, architecture: resynthesis, dataset: null, clips: 27,
+  vendor: null, vocoder: melgan, origins: 3, resynthesis: true}
+- {name: microsoft, architecture: null, dataset: null, clips: 255, vendor: microsoft,
+  vocoder: null, origins: 24, resynthesis: false}
+- {name: mimi-resynthesis, architecture: resynthesis, dataset: null, clips: 62, vendor: null,
+  vocoder: mimi, origins: 51, resynthesis: true}
+- {name: mimic3, architecture: vits, dataset: null, clips: 140, vendor: mycroft, vocoder: hifigan,
+  origins: 1, resynthesis: false}
+- {name: ming-omni-tts, architecture: null, dataset: null, clips: 8, vendor: null,
+  vocoder: null, origins: 1, resynthesis: false}
+- {name: minimax, architecture: null, dataset: null, clips: 47, vendor: minimax, vocoder: null,
+  origins: 7, resynthesis: false}
+- {name: mms-tts, architecture: vits, dataset: null, clips: 19, vendor: meta, vocoder: hifigan,
+  origins: 6, resynthesis: false}
+- {name: moss-tts, architecture: codec-lm, dataset: null, clips: 35, vendor: null,
+  vocoder: null, origins: 1, resynthesis: false}
+- {name: naturalspeech2, architecture: diffusion, dataset: null, clips: 16, vendor: microsoft,
+  vocoder: null, origins: 1, resynthesis: false}
+- {name: neural-hmm-ljspeech, architecture: neural-hmm, dataset: ljspeech, clips: 50,
+  vendor: null, vocoder: null, origins: 1, resynthesis: false}
+- {name: omnivoice, architecture: null, dataset: null, clips: 12, vendor: null, vocoder: null,
+  origins: 1, resynthesis: false}
+- {name: openai, architecture: null, dataset: null, clips: 268, vendor: openai, vocoder: null,
+  origins: 36, resynthesis: false}
+- {name: openvoice, architecture: vits, dataset: null, clips: 25, vendor: myshell,
+  vocoder: hifigan, origins: 8, resynthesis: false}
+- {name: orpheus, architecture: codec-lm, dataset: null, clips: 18, vendor: canopy-labs,
+  vocoder: snac, origins: 3, resynthesis: false}
+- {name: overflow, architecture: neural-hmm, dataset: ljspeech, clips: 75, vendor: null,
+  vocoder: hifigan, origins: 1, resynthesis: false}
+- {name: parler-tts, architecture: codec-lm, dataset: null, clips: 5, vendor: hugging-face,
+  vocoder: dac, origins: 2, resynthesis: false}
+- {name: pico, architecture: parametric, dataset: null, clips: 39, vendor: null, vocoder: null,
+  origins: 1, resynthesis: false}
+- {name: piper, architecture: vits, dataset: null, clips: 233, vendor: rhasspy, vocoder: hifigan,
+  origins: 26, resynthesis: false}
+- {name: qwen3-tts, architecture: codec-lm, dataset: null, clips: 64, vendor: alibaba,
+  vocoder: null, origins: 8, resynthesis: false}
+- {name: rfwave-resynthesis, architecture: resynthesis, dataset: null, clips: 10,
+  vendor: null, vocoder: null, origins: 1, resynthesis: true}
+- {name: rvc, architecture: vits, dataset: null, clips: 14, vendor: null, vocoder: hifigan,
+  origins: 5, resynthesis: false}
+- {name: scenema-audio, architecture: null, dataset: null, clips: 12, vendor: null,
+  vocoder: null, origins: 1, resynthesis: false}
+- {name: sesame-csm, architecture: codec-lm, dataset: null, clips: 26, vendor: sesame,
+  vocoder: mimi, origins: 4, resynthesis: false}
+- {name: speechflow, architecture: flow-matching, dataset: null, clips: 10, vendor: meta,
+  vocoder: hifigan, origins: 1, resynthesis: false}
+- {name: speecht5, architecture: transformer-tts, dataset: null, clips: 24, vendor: microsoft,
+  vocoder: hifigan, origins: 6, resynthesis: false}
+- {name: spikingvocos-resynthesis, architecture: resynthesis, dataset: null, clips: 25,
+  vendor: null, vocoder: vocos, origins: 1, resynthesis: true}
+- {name: styletts2, architecture: styletts2, dataset: null, clips: 93, vendor: null,
+  vocoder: null, origins: 4, resynthesis: false}
+- {name: supercodec-resynthesis, architecture: resynthesis, dataset: null, clips: 12,
+  vendor: null, vocoder: null, origins: 1, resynthesis: true}
+- {name: supertonic, architecture: flow-matching, dataset: null, clips: 20, vendor: supertone,
+  vocoder: null, origins: 2, resynthesis: false}
+- {name: sv2tts, architecture: tacotron, dataset: null, clips: 9, vendor: null, vocoder: wavernn,
+  origins: 5, resynthesis: false}
+- {name: tacotron2-ljspeech, architecture: tacotron, dataset: ljspeech, clips: 20,
+  vendor: null, vocoder: null, origins: 1, resynthesis: false}
+- {name: tacotron2-thorsten, architecture: tacotron, dataset: thorsten, clips: 12,
+  vendor: null, vocoder: null, origins: 1, resynthesis: false}
+- {name: ticodec-resynthesis, architecture: resynthesis, dataset: null, clips: 12,
+  vendor: null, vocoder: hifigan, origins: 1, resynthesis: true}
+- {name: tiktok, architecture: null, dataset: null, clips: 35, vendor: bytedance,
+  vocoder: null, origins: 3, resynthesis: false}
+- {name: tortoise, architecture: lm-diffusion, dataset: null, clips: 104, vendor: null,
+  vocoder: univnet, origins: 9, resynthesis: false}
+- {name: tosscodec-resynthesis, architecture: resynthesis, dataset: null, clips: 6,
+  vendor: null, vocoder: null, origins: 1, resynthesis: true}
+- {name: unicats, architecture: diffusion, dataset: libritts, clips: 12, vendor: null,
+  vocoder: hifigan, origins: 1, resynthesis: false}
+- {name: vall-e, architecture: codec-lm, dataset: null, clips: 19, vendor: null, vocoder: encodec,
+  origins: 2, resynthesis: false}
+- {name: vibevoice, architecture: lm-diffusion, dataset: null, clips: 13, vendor: microsoft,
+  vocoder: null, origins: 4, resynthesis: false}
+- {name: vits-ljspeech, architecture: vits, dataset: ljspeech, clips: 33, vendor: null,
+  vocoder: hifigan, origins: 2, resynthesis: false}
+- {name: vocos-resynthesis, architecture: resynthesis, dataset: null, clips: 90, vendor: null,
+  vocoder: vocos, origins: 2, resynthesis: true}
+- {name: voicebox, architecture: flow-matching, dataset: null, clips: 12, vendor: meta,
+  vocoder: hifigan, origins: 1, resynthesis: false}
+- {name: voicecraft, architecture: codec-lm, dataset: null, clips: 12, vendor: null,
+  vocoder: encodec, origins: 1, resynthesis: false}
+- {name: voxcpm, architecture: lm-diffusion, dataset: null, clips: 60, vendor: openbmb,
+  vocoder: null, origins: 3, resynthesis: false}
+- {name: vqmivc, architecture: null, dataset: vctk, clips: 12, vendor: null, vocoder: parallel-wavegan,
+  origins: 1, resynthesis: false}
+- {name: wav2vec-vc, architecture: null, dataset: null, clips: 12, vendor: null, vocoder: null,
+  origins: 1, resynthesis: false}
+- {name: wavefm-resynthesis, architecture: resynthesis, dataset: null, clips: 10,
+  vendor: null, vocoder: null, origins: 1, resynthesis: true}
+- {name: wavernn-resynthesis, architecture: resynthesis, dataset: null, clips: 12,
+  vendor: null, vocoder: wavernn, origins: 1, resynthesis: true}
+- {name: windows-sapi, architecture: null, dataset: null, clips: 28, vendor: microsoft,
+  vocoder: null, origins: 6, resynthesis: false}
+- {name: world-resynthesis, architecture: resynthesis, dataset: null, clips: 50, vendor: null,
+  vocoder: world, origins: 50, resynthesis: true}
+- {name: xtts-v2, architecture: lm-vocoder, dataset: null, clips: 196, vendor: coqui,
+  vocoder: hifigan, origins: 24, resynthesis: false}
+- {name: yourtts, architecture: vits, dataset: null, clips: 39, vendor: coqui, vocoder: hifigan,
+  origins: 5, resynthesis: false}
+- {name: zonos2, architecture: codec-lm, dataset: null, clips: 12, vendor: zyphra,
+  vocoder: null, origins: 1, resynthesis: false}
 factors:
-  architecture: [ardit, assem-vc, bark, bigvgan, cfvoc, chatterbox, clam-tts, clustergen,
-    cosyvoice, dac, dctts, diffgan-tts, diphone, dots-tts, e1-tts, encodec, f5-tts,
-    fastpitch, fastspeech2, firered-tts, fish-speech, flashspeech, formant, freevc,
-    glow-tts, grad-tts, griffin-lim, hierspeech++, hifi-codec, hifigan, higgs-audio,
-    hmm, indextts2, jets, maskgct, matcha-tts, mbrola, mega-tts2, melgan, merlin,
-    mimi, minimax-speech, moss-tts, naturalspeech2, naturalspeech3, neural-hmm, omnivoice,
-    orpheus, overflow, parler-tts, pheme, pits, portaspeech, qwen3-tts, scenema-audio,
-    seed-tts, semanticodec, spikingvocos, ssr-speech, stable-codec, styler, styletts-zs,
-    styletts2, supertonic, tacotron2, tortoise, uniaudio, unicats, univnet, vits,
-    vocos, voicebox, voicecraft, voicestar, voxcpm2, wavefm, wavegrad2, wavernn, world,
-    xtts, yourtts, zipvoice, zonos2]
-  dataset: [cmu-arctic, cori, john, kokoro, libritts, ljspeech, m-ailabs, mls, openslr-32,
-    openslr-37, openslr-41, openslr-43, ryanspeech, thorsten, tts-portuguese, vctk]
+  vendor: [alibaba, coqui, google, microsoft, none of these]
+  vocoder: [bigvgan, dac, encodec, griffin-lim, hifigan, hiftnet, istftnet, melgan,
+    mimi, mlsa, parallel-wavegan, snac, univnet, vocos, wavernn, world, none of these]
+  architecture: [codec-lm, concatenative, diffusion, fastspeech, flow-matching, formant,
+    glow-tts, lm-diffusion, lm-vocoder, masked-codec-lm, neural-hmm, parametric, resynthesis,
+    styletts2, tacotron, transformer-tts, vits, none of these]
+  dataset: [cmu-arctic, libritts, ljspeech, thorsten, vctk, none of these]
 scorer: maxlogit
-temperature: 0.882780939639059
+temperature: 0.8847698359581145
 least_ratio: 10.0
-calibration: {scale: 1.0437637149864467, offset: 0.20723704115356914, bound: 7.214504414151143}
+calibration: {scale: 0.8693634751838818, offset: 0.026845104921494407, bound: 7.022868086082641}
 recipe: {}

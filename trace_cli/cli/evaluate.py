@@ -41,8 +41,8 @@ def evaluate(
         list[str] | None,
         typer.Option(
             "--condition",
-            help="clean (the default), opus, mp3, aac, telephone, noise, room, denoised, random, or a chain "
-            "such as room+opus. Repeat to compare.",
+            help="clean (the default), opus, mp3, aac, telephone, noise, room, denoised, codec, random, "
+            "or a chain such as room+opus. Repeat to compare.",
         ),
     ] = None,
     scorer: Annotated[
