@@ -14,7 +14,7 @@ from trace_cli.evaluation.outcomes import Outcomes
 from trace_cli.writing import written_atomically
 
 RATES_FORMAT = 1
-_RATES = ("human_false_alarm", "false_clearance", "false_naming")
+_RATES = ("human_false_alarm", "false_clearance", "false_naming", "known_misnamed", "known_named")
 
 
 class ChannelRates:

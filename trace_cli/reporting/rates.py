@@ -24,6 +24,8 @@ class ChannelRates:
     human_false_alarm: Rate | None = None
     false_clearance: Rate | None = None
     false_naming: Rate | None = None
+    known_misnamed: Rate | None = None
+    known_named: Rate | None = None
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,8 @@ RATES = {
     "human_false_alarm": "Real speech called synthetic",
     "false_clearance": "Synthetic speech called human",
     "false_naming": "Unknown system given a name",
+    "known_misnamed": "Known system named wrongly",
+    "known_named": "Known system named rightly",
 }
 
 
