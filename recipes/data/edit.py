@@ -23,7 +23,7 @@ from trace_cli.audio.windows import SAMPLE_RATE
 from trace_cli.corpora.clip import place_of
 
 # Copies of each source from each origin, for each root of its number of clips.
-COPIES = {"human": 1.7, "synthetic": 0.45}
+COPIES = {"human": 3.2, "synthetic": 0.65}
 TEST_CLIPS = {"human": 6, "synthetic": 1}
 AT_ONCE = 40  # starting FFmpeg takes longer than an edit
 CODECS = {
