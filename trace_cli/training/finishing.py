@@ -75,19 +75,23 @@ def write_model(
     network: Network[Any],
     dev: DevSet,
     clips: Sequence[tuple[Clip, str]],
-    in_bytes: Sequence[str] = (),
+    compact: Sequence[str] = (),
 ) -> None:
     """`dev` holds the network's raw scores. A temperature other than 1 in `settings` is kept.
 
-    `out` is the run's staging folder, which `train_model` moves into place once it is whole. `in_bytes`
-    names the matrices that are stored in 8 bits.
+    `out` is the run's staging folder, which `train_model` moves into place once it is whole. `compact`
+    names the matrices that are stored in few bits.
     """
     calibration = fit_calibration(dev)
     temperature = fit_temperature(dev) if settings.temperature == 1 else settings.temperature
     settings = replace(settings, calibration=calibration, temperature=temperature)
     weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in network.state_dict().items()}
-    for name in in_bytes:
-        weights |= packed(name, weights.pop(name), 8)
+    for name in compact:
+        matrix = weights.pop(name)
+        # A square one is a whitening. In 8 bits its diagonal would round away the small entries beside it,
+        # which are what cancels a channel.
+        square = len(matrix) == matrix.shape[1]
+        weights |= {name: matrix.astype(np.float16)} if square else packed(name, matrix, 8)
     files = {
         "weights.safetensors": save(weights),
         "dev.safetensors": replace(dev, observed=calibrated(dev.observed, calibration)).to_bytes(),
