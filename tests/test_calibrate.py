@@ -119,10 +119,12 @@ def test_own_dev_sets_tau_and_outlives_its_files(lite, calibrate, tmp_path):
     assert "no human clips" in run.err and after["rates"]["false_naming"]["clips"] == len(scores)
     conformal = scores[math.ceil(0.8 * (len(scores) + 1)) - 1]
     assert after["thresholds"]["source"] == pytest.approx(conformal, abs=0.1)
-    for clip in clips:
-        clip.unlink()
+    moved = (tmp_path / "dev").rename(tmp_path / "elsewhere")
     lite("enroll", *write_system(tmp_path / "new_tts", 1, range(2)))
-    assert in_use(lite)[1].expected == pytest.approx(after["thresholds"]["source"], abs=1)
+    # These clips share their voices with the new source, whose matches raise their scores and tau.
+    scores = sorted(record["score"] for record in lite("scan", moved).records if record["candidates"])
+    conformal = scores[math.ceil(0.8 * (len(scores) + 1)) - 1]
+    assert in_use(lite)[1].expected == pytest.approx(conformal, abs=0.1)
 
 
 def test_the_table_and_the_plots(lite, tmp_path):

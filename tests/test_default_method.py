@@ -184,10 +184,10 @@ def test_the_saved_network_gives_the_outputs_of_the_fit(fitted, model):
     with torch.no_grad():
         embedding = Regressions(table, RECIPE, fitted.network, settings.factors)(np.ones(len(table), bool))
         loaded = model.network.embed(table.features)
-        torch.testing.assert_close(loaded, embedding, atol=0.02, rtol=0)  # projections are stored in 8 bits
+        torch.testing.assert_close(loaded, embedding, atol=1e-3, rtol=0)
         saved, made = model.network.read(loaded), fitted.network.read(embedding)
     for name in ("logits", "synthetic", "speech", "factors"):
-        torch.testing.assert_close(getattr(saved, name), getattr(made, name), atol=0.1, rtol=0.02)
+        torch.testing.assert_close(getattr(saved, name), getattr(made, name), atol=0.02, rtol=0)
 
 
 def test_a_source_needs_five_unedited_clips_and_some_in_train():

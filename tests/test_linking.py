@@ -66,13 +66,13 @@ def test_people_are_neither_compared_nor_grouped(tracecli, corpus, tmp_path):
     assert (result["source"], result["factors"]) == (None, {}) and "B sounds human" in result["reason"]
 
 
-def test_ratios_hold_on_sources_left_out_of_the_calibration_also_over_one_channel():
+def test_ratios_hold_on_sources_left_out_of_the_calibration_also_through_codecs():
     model = Model.load("lite")
     dev = model.dev[(model.dev.truth < 0) & (model.dev.kind == "synthetic")]
     held_out = np.isin(dev.source, np.unique(dev.source)[::2])
     model.dev = dev[~held_out]
     linker = Linker(model)
-    for condition, worst in (("clean", 0.7), ("telephone", 0.9)):
+    for condition, worst in (("clean", 0.7), ("codec", 0.9)):
         rows = dev[held_out & (dev.condition == condition)]
         pairs = np.triu_indices(len(rows), 1)
         ratios, same = (

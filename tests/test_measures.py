@@ -43,6 +43,7 @@ def outcomes():
     kinds = {"anna": "human", "boris": "human", "music": "nonspeech"}
     empty = np.full(len(source), "")
     return Outcomes(
+        findings=[],
         source=source,
         kind=np.array([kinds.get(name, "synthetic") for name in source]),
         group=empty,

@@ -75,8 +75,7 @@ def test_own_dev_holds_the_scores_of_a_scan(tracecli, awkward, scanned, tmp_path
     run = tracecli("calibrate", "--dev", manifest, "--false-naming", 0.25, *LITE)
     assert run.status == 0, run.err
     model = Model.load("lite")
-    with Library.at().reading() as store:
-        dev = DevSet.from_bytes(store.dev(model.sha256, model.settings.scorer))
+    dev = DevSet.from_bytes(Library.at().dev(model.sha256, model.settings.scorer))
     stored = {
         s: score for s, score in zip(dev.source, dev.observed.evidence.synthetic, strict=True) if s in awkward
     }

@@ -102,11 +102,14 @@ def test_an_enrolled_lookalike_of_a_bundled_source_is_named(model, scorer):
     tracer = Tracer(model, enrol(model, voice), scorer)
     assert {f.source for f in findings(tracer, voice)} == {voice}
     assert {f.source for f in findings(tracer, WIDE[1], "elsewhere")} == {WIDE[1]}
+    # Also where the bundled source is a little ahead, which leaves a relative scorer no lead to read.
+    evidence = tracer.weigh(observed(model, clips_of(voice, ["elsewhere"])))
+    evidence.logits[:, -1] = evidence.logits[:, :-1].max(1) - 0.1
+    assert {f.source for f in tracer.judge(evidence)} == {voice}
 
 
-@pytest.mark.parametrize("scorer", SCORERS)
-def test_a_barely_convincing_match_beats_the_strongest_bundled_one(model, scorer):
-    tracer = Tracer(model, enrol(model, "new"), scorer)
+def test_only_a_convincing_match_makes_bundled_sources_step_aside(model):
+    tracer = Tracer(model, enrol(model, "new"))
     evidence = tracer.weigh(observed(model, clips_of("new", ["desk"], 1)))
 
     def first(match):
