@@ -92,8 +92,7 @@ def main() -> None:
     print("| | named | named, codec | EER | EER, codec |\n|---|---|---|---|---|")
     show("the default recipe", folds := refitted())
     show("no bar by origins", folds, naming=2)
-    show("no rival", folds, naming=3)
-    show("no channel in the odds", folds, naming=4, detection=3)
+    show("no channel in the odds", folds, naming=3, detection=3)
     show("no best match in the detector", folds, detection=2)
     show("no fit for untouched speech", refitted(leak=1.0))
     unwhitened = {

@@ -37,7 +37,7 @@ def calibrate(network: Ridge, table: Table, folds: Sequence[HeldOut]) -> None:
         for fold, column in zip(folds, best, strict=True)
     ]
     right = table.systems[torch.cat(best)[:, 0].numpy()] == table.source[rows]
-    network.naming = logistic(_joined(of_best), right, weights * synthetic, rising=4)
+    network.naming = logistic(_joined(of_best), right, weights * synthetic, rising=3)
     if "synthetic" in network.probes:
         balanced = weights * (synthetic / (weights @ synthetic) + human / (weights @ human))
         inputs = _joined([detection_inputs(fold.outputs) for fold in folds])

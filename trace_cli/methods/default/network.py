@@ -1,4 +1,4 @@
-"""The default network. All of it is linear in the features, but for a blend by channel and a best rival."""
+"""The default network. All of it is linear in the features, but for a blend by channel and its calibration."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -79,7 +79,7 @@ class Ridge(CosineMatching[Embedding]):
         self.sources = Blended(width, systems)
         self.factors = nn.ModuleDict({name: Blended(width, labels) for name, labels in factors.items()})
         self.register_buffer("origins", torch.ones(systems))
-        self.register_buffer("naming", torch.zeros(6))
+        self.register_buffer("naming", torch.zeros(5))
         self.register_buffer("detection", torch.zeros(5))
 
     def embed(self, features: Mapping[str, Tensor]) -> Embedding:
@@ -104,7 +104,7 @@ class Ridge(CosineMatching[Embedding]):
         probes = outputs.probes
         return Reading(
             _weighed(naming_inputs(outputs, origins), self.naming)[:, : self.named],
-            factors={name: values - best_rival(values) / 2 for name, values in outputs.factors.items()},
+            factors=outputs.factors,
             synthetic=_weighed(detection_inputs(outputs), self.detection) if "synthetic" in probes else None,
             speech=ODDS_PER_UNIT * probes["speech"] if "speech" in probes else None,
         )
@@ -117,17 +117,11 @@ def pristine_share(probes: Mapping[str, Tensor], like: Tensor) -> Tensor:
     )
 
 
-def best_rival(outputs: Tensor) -> Tensor:
-    """For each output, the highest of the others in its row."""
-    first, second = outputs.topk(2).values.split(1, 1)
-    return torch.where(outputs < first, first, second)
-
-
 def naming_inputs(outputs: Outputs, origins: Tensor) -> list[Tensor]:
     """[B, systems] each. A high output counts for less from a system known from few places."""
     own, degraded = outputs.sources, 1 - pristine_share(outputs.probes, outputs.sources)
     high, breadth = (own - _ORDINARY).relu(), 1 - origins.clamp(min=1).rsqrt()
-    return [own - high, high, high * breadth, -best_rival(own), degraded[:, None].expand_as(own)]
+    return [own - high, high, high * breadth, degraded[:, None].expand_as(own)]
 
 
 def detection_inputs(outputs: Outputs) -> list[Tensor]:
