@@ -248,7 +248,7 @@ factors:
     styletts2, tacotron, transformer-tts, vits, none of these]
   dataset: [cmu-arctic, libritts, ljspeech, thorsten, vctk, none of these]
 scorer: maxlogit
-temperature: 0.9155245914539917
+temperature: 0.7418713196244114
 least_ratio: 1.0
-calibration: {scale: 0.9469528454895728, offset: -0.01887608219318067, bound: 7.01211529430638}
+calibration: {scale: 0.9134355149677871, offset: -0.025606003733124594, bound: 7.053585727193677}
 recipe: {}

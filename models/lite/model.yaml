@@ -245,7 +245,7 @@ factors:
     styletts2, tacotron, transformer-tts, vits, none of these]
   dataset: [cmu-arctic, libritts, ljspeech, thorsten, vctk, none of these]
 scorer: maxlogit
-temperature: 0.8847698359581145
+temperature: 0.8925166597775942
 least_ratio: 10.0
-calibration: {scale: 0.8693634751838818, offset: 0.026845104921494407, bound: 7.022868086082641}
+calibration: {scale: 0.9283854397373741, offset: 0.05099413143196184, bound: 7.057897937411856}
 recipe: {}

@@ -42,6 +42,7 @@ detector:
 detector_penalty: 0.15
 leak: 0.1
 copies: 2.0
+nonspeech_weight: 1.0
 least_ratio: 10.0
 folds: 5
 dev_rows: 3200
