@@ -1,4 +1,4 @@
-"""The default network. All of it is linear in the features, but for a blend by channel and its calibration."""
+"""The default network: linear in the features, but for a blend by channel and its calibration."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
