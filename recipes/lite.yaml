@@ -9,3 +9,4 @@ projections:
   ripple: {width: 1025, shrinkage: 0.4}
 detector: {texture: 1, spectrum: 0.5, ripple: 0.3}
 least_ratio: 10  # its detector follows recording chains, so false alarms come an origin at a time
+nonspeech_weight: 1  # without the encoder, music is harder to tell from speech

@@ -23,6 +23,7 @@ class RidgeRecipe(Recipe):
     detector_penalty: PositiveFloat = 0.15
     leak: float = Field(0.1, gt=0, le=1)  # a degraded copy's weight in the fits for untouched speech
     copies: PositiveFloat = 2.0  # of n clips from one place, about this many times √n get each degraded copy
+    nonspeech_weight: PositiveFloat = 0.25  # against speech, which is never judged once it is passed over
     least_ratio: float = Field(1.0, ge=1)
     folds: int = Field(5, ge=2)
     dev_rows: int = Field(3200, gt=0)

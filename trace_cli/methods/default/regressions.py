@@ -14,8 +14,6 @@ from trace_cli.methods.default.table import Table, numbered
 from trace_cli.model.cosine import Standardiser
 from trace_cli.model.settings import NONE_OF_THESE
 
-_NONSPEECH_SHARE = 0.25  # against speech: speech that is passed over is never judged
-
 
 def questions(table: Table, leak: float) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """For each probe, how much each row counts as a yes and as a no."""
@@ -96,7 +94,7 @@ class Regressions:
         for question, probe in self.network.probes.items():
             yes, no = sides[question]
             balance = (weights @ yes) / max(weights @ no, 1e-9)
-            emphasis = yes + no * balance * (_NONSPEECH_SHARE if question == "speech" else 1)
+            emphasis = yes + no * balance * (recipe.nonspeech_weight if question == "speech" else 1)
             targets = torch.from_numpy(np.where(yes > 0, 1.0, -1.0)).float()[:, None]
             slopes, offset = regression.solve(targets, emphasis, recipe.detector_penalty)
             answers[question] = (self.probed @ slopes.T + offset)[:, 0]
