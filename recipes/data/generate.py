@@ -115,6 +115,12 @@ def signal(name: str, seed: int) -> Samples:
         wave = sines(low[key], high[key]) * (time * 4 % 1 < random.uniform(0.4, 0.9))
     elif name == "ringing":
         wave = sines(*[(440, 480), (400, 450), (425,), (480, 620), (1000, 1320)][seed % 5]) * gate
+    elif name in ("plucked", "held"):
+        beat, phase = np.divmod(time * random.uniform(1.5, 6), 1)
+        pitch = random.uniform(100, 400) * 2 ** (random.integers(0, 15, 24)[beat.astype(int)] / 12)
+        rolloff, overtones = random.uniform(0.5, 2), range(1, random.integers(3, 12))
+        wave = sum(sines(k * pitch) * (k * pitch < SAMPLE_RATE / 2) / k**rolloff for k in overtones)
+        wave *= np.exp(-random.uniform(1, 6) * phase) if name == "plucked" else np.sin(np.pi * phase) ** 0.5
     elif name == "sweeps":
         first, last = random.uniform(50, 600), random.uniform(800, 7000)
         frequency = first * (last / first) ** (time * random.uniform(-2, 2) % 1)
@@ -128,7 +134,7 @@ def signal(name: str, seed: int) -> Samples:
 
 
 def signal_jobs() -> Iterator[Job]:
-    for name in ("tones", "dtmf", "ringing", "sweeps", "modulated-noise"):
+    for name in ("tones", "dtmf", "ringing", "sweeps", "modulated-noise", "plucked", "held"):
         labels = {"source": f"nonspeech-{name}", "kind": "nonspeech"}
         labels["split"] = "eval" if name == "ringing" else "train"
         for seed in range(12):
