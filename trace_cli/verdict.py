@@ -93,10 +93,15 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class Segment:
-    """A stretch of one track with one verdict, in seconds from the start of the recording."""
+    """A stretch of one track with one verdict, in seconds from the start of the recording.
+
+    An edge may lie its `uncertainty` earlier or later.
+    """
 
     start: float
     end: float
+    start_uncertainty: float | None = None
+    end_uncertainty: float | None = None
     track: int = 0
     verdict: Outcome
     reason: Reason | None = None
@@ -114,6 +119,21 @@ class Span:
     end: float
     track: int = 0
     reason: Reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve:
+    """One track's synthetic score over time: a value for each `step` seconds from `start`.
+
+    A value is null where there was no speech. Speech counts towards a synthetic part while it lies above
+    `threshold`, and towards a human one while it lies below.
+    """
+
+    track: int = 0
+    start: float
+    step: float
+    threshold: float
+    scores: list[float | None]
 
 
 @dataclass(frozen=True)
@@ -135,6 +155,34 @@ class Audio:
     channels: int
     tracks: int = 1
     origins: list[Origin] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Credentials:
+    """A C2PA manifest. What it claims, who signed it, and whether each can be believed are kept apart."""
+
+    kind: Literal["c2pa"] = "c2pa"
+    declares_synthetic: bool
+    claims: list[str] = field(default_factory=list)
+    generator: str | None = None
+    signer: str | None = None
+    signed_at: str | None = None
+    intact: bool | None  # the bytes are those that were signed; null if that could not be checked
+    trusted: bool | None  # the signer chains to a `--trust` list; null if none was given
+    problems: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tag:
+    """One item of a container's metadata, such as its encoder."""
+
+    kind: Literal["tag"] = "tag"
+    declares_synthetic: bool
+    name: str
+    value: str
+
+
+Mark = Credentials | Tag  # what a file says of itself; never part of the verdict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,7 +211,9 @@ class Verdict(Finding):
     enrolled: str | None = None
     segments: list[Segment] = field(default_factory=list)
     unjudged: list[Span] = field(default_factory=list)
+    curves: list[Curve] = field(default_factory=list)
     audio: Audio | None = None
+    marks: list[Mark] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     provenance: Provenance
 
