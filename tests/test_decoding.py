@@ -160,7 +160,7 @@ def test_parties_who_talk_at_once_are_both_kept():
 def test_a_track_in_an_unknown_codec_is_reported():
     data = encoded("matroska", "flac", VOICE, OTHER)
     windows, info = read(data.replace(b"A_FLAC", b"A_ODD!", 1))
-    assert windows and info.unread and "track 1" in info.warnings[0]
+    assert windows and info.unread and "stream 1" in info.warnings[0]
 
 
 def test_every_audio_stream_is_read():

@@ -100,7 +100,7 @@ def open_container(file: BinaryIO, raw_rate: int | None = None) -> Iterator[Inpu
             raise AudioError("no_audio_track", "The file has no audio track.")
         if len(container.streams.audio) > MAX_STREAMS:
             raise AudioError(
-                "over_limit", f"More than {MAX_STREAMS} audio tracks. Extract those that matter."
+                "over_limit", f"More than {MAX_STREAMS} audio streams. Extract those that matter."
             )
         yield container
 

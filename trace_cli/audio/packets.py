@@ -89,7 +89,9 @@ class _StreamDecoder:
         self.decode(None)
         self._flush()
         if self._lost and not self._shape:
-            self._info.mark_unread(f"Audio track {self._number + 1} could not be decoded and was not judged.")
+            self._info.mark_unread(
+                f"Audio stream {self._number + 1} could not be decoded and was not judged."
+            )
         elif self._lost:
             self._info.mark_damaged(self.seconds, self.seconds + self._lost)
 
@@ -160,7 +162,7 @@ def decode(file: BinaryIO, info: AudioInfo, raw_rate: int | None = None) -> Iter
         decoders = {}
         for number, stream in enumerate(container.streams.audio):
             if stream.codec_context is None:
-                info.mark_unread(f"Audio track {number + 1} has an unsupported codec and was not judged.")
+                info.mark_unread(f"Audio stream {number + 1} has an unsupported codec and was not judged.")
                 continue
             check_limits(stream.codec_context.sample_rate or SAMPLE_RATE, stream.codec_context.channels)
             decoders[stream.index] = _StreamDecoder(number, stream, info, block_seconds)
@@ -210,6 +212,6 @@ def _packets(container: InputContainer, streams: list[int], info: AudioInfo) -> 
         except av.FFmpegError:
             failures += 1
         except IndexError:  # PyAV, at the end of a file in which a stream appeared after opening
-            info.mark_unread("A track that begins midway was not judged.")
+            info.mark_unread("An audio stream that begins midway was not judged.")
             return
     info.mark_unread("The file is damaged, and could not be read to its end.")

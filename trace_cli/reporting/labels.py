@@ -5,6 +5,7 @@ from pathlib import Path, PureWindowsPath
 
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.reporting.text import printable
+from trace_cli.reporting.wording import track_number
 from trace_cli.verdict import Verdict
 
 
@@ -18,7 +19,7 @@ def labels(verdict: Verdict) -> str:
     ):
         text = f"{outcome}: {detail}" if detail else outcome
         if verdict.audio and verdict.audio.tracks > 1:
-            text = f"track {track + 1}, {text}"
+            text = f"track {track_number(track)}, {text}"
         lines.append(f"{start:.3f}\t{end:.3f}\t{printable(text)}\n")
     return "".join(lines)
 

@@ -109,6 +109,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         clock=wording.clock,
+        track_number=wording.track_number,
         percent=wording.percent,
         strength=wording.strength,
         sources=wording.named_sources,

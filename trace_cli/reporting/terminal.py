@@ -8,6 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from trace_cli.reporting.text import printable
+from trace_cli.reporting.wording import track_number
 from trace_cli.verdict import Chunk, Outcome, Record, Segment, Verdict
 
 _STYLES: dict[Outcome, str] = {
@@ -21,6 +22,7 @@ _STYLES: dict[Outcome, str] = {
     "error": "magenta",
 }
 _VERDICT_WIDTH = max(map(len, _STYLES))
+_SPAN_WIDTH = len("  10:00–10:00 track 1")
 _MOST_SEGMENTS = 8
 
 
@@ -29,24 +31,24 @@ class VerdictTable:
 
     def __init__(self, width: int, paths: Iterable[str]) -> None:
         longest_path = max((cell_len(printable(path)) for path in paths), default=0)
-        self._path_width = max(11, min(longest_path, width * 2 // 5))
+        self._path_width = max(_SPAN_WIDTH, min(longest_path, width * 2 // 5))
 
     def header(self) -> Text:
         return self._row("file", Text("verdict"), "log10 LR", "details", style="bold")
 
     def rows(self, record: Record) -> list[Text]:
-        name = _span(record) if isinstance(record, Chunk) else record.path
+        name = _span(record, record.track > 0) if isinstance(record, Chunk) else record.path
         ratio = record.synthetic.log10_lr if record.synthetic else None
         rows = [self._row(name, _outcome(record.verdict), _signed(ratio), _details(record))]
         if isinstance(record, Verdict):
             parts = record.segments if record.verdict == "mixed" else []
             if len(parts) > _MOST_SEGMENTS:
                 parts = [part for part in parts if part.verdict not in ("human", "inconclusive")]
+            several = bool(record.audio and record.audio.tracks > 1)
             for part in parts[:_MOST_SEGMENTS]:
+                span = f"  {_span(part, several)}"
                 rows.append(
-                    self._row(
-                        f"  {_span(part)}", _outcome(part.verdict), _signed(part.log10_lr), part.source or ""
-                    )
+                    self._row(span, _outcome(part.verdict), _signed(part.log10_lr), part.source or "")
                 )
             if len(parts) > _MOST_SEGMENTS:
                 rows.append(Text(f"  and {len(parts) - _MOST_SEGMENTS} more synthetic segments", "dim"))
@@ -113,8 +115,8 @@ def _signed(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:+.1f}"
 
 
-def _span(part: Segment | Chunk) -> str:
-    return f"{_clock(part.start)}–{_clock(part.end)}" + (f" track {part.track}" if part.track else "")
+def _span(part: Segment | Chunk, with_track: bool) -> str:
+    return f"{_clock(part.start)}–{_clock(part.end)}" + f" track {track_number(part.track)}" * with_track
 
 
 def _clock(seconds: float) -> str:

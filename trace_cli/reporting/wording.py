@@ -52,6 +52,11 @@ def clock(seconds: float) -> str:
     return f"{minutes}:{tenths / 10:04.1f}"
 
 
+def track_number(track: int) -> int:
+    """People count tracks from 1, and the record from 0."""
+    return track + 1
+
+
 def percent(rate: float) -> str:
     return "under 0.1%" if 0 < rate < 0.001 else f"{rate:.1%}"
 
