@@ -22,7 +22,7 @@ from trace_cli.version import __version__
 if TYPE_CHECKING:
     from trace_cli.reporting.exhibits import Exhibit
 
-_TEMPLATES = Path(__file__).parent / "templates"
+TEMPLATES = Path(__file__).parent / "templates"
 
 Numbered = tuple[int, Verdict]
 
@@ -54,9 +54,9 @@ def page(
             yield number, verdict, shown, absence
 
     setups = dict.fromkeys(verdict.provenance for verdict in case.verdicts)
-    script = (_TEMPLATES / "report.js").read_text("utf-8")
+    script = (TEMPLATES / "report.js").read_text("utf-8")
     return (
-        _environment()
+        environment()
         .get_template("report.html")
         .generate(
             case=case,
@@ -69,7 +69,7 @@ def page(
             rates={setup: measured_rates(setup, case.run, model) for setup in setups},
             made=datetime.now(UTC).strftime("%Y-%m-%d at %H:%M UTC"),
             version=__version__,
-            style=Markup((_TEMPLATES / "report.css").read_text("utf-8")),
+            style=Markup((TEMPLATES / "report.css").read_text("utf-8")),
             script=Markup(script),
             script_digest=hashlib.sha256(script.encode()).digest(),
         )
@@ -90,9 +90,9 @@ def _exhibit(case: Case, verdict: Verdict, with_audio: bool) -> tuple["Exhibit |
         return None, str(error)
 
 
-def _environment() -> Environment:
+def environment() -> Environment:
     environment = Environment(
-        loader=FileSystemLoader(_TEMPLATES),
+        loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
