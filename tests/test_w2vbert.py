@@ -8,8 +8,9 @@ from safetensors.torch import load_file
 from trace_cli.audio.recording import read_samples
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.features import weights
+from trace_cli.features.conformer import Batch
 from trace_cli.features.hardware import native_precisions
-from trace_cli.features.w2vbert import W2vBert
+from trace_cli.features.w2vbert import SPANS, W2vBert
 
 CPU = torch.device("cpu")
 TAPS = ("2.out", "1.ffn1", "1.attention", "1.out", "2.conv", "2.hidden", "2.spread")
@@ -83,7 +84,26 @@ def test_every_tap_matches_transformers(encoder, windows, expected):
 
 
 def test_a_masked_batch_gives_each_window_its_own_result(exact, windows, expected):
-    torch.testing.assert_close(exact.encode([windows[:2], windows[2:3]]), expected[:3], atol=1e-4, rtol=1e-4)
+    batched = exact.encode([windows[:2], windows[2:3]], SPANS)
+    torch.testing.assert_close(batched["window"], expected[:3], atol=1e-4, rtol=1e-4)
+    alone = exact.over(["quarters"], windows[:3])["quarters"]
+    torch.testing.assert_close(batched["quarters"], alone, atol=1e-3, rtol=1e-3)
+
+
+def test_a_quarter_is_pooled_over_the_second_around_it():
+    shares = Batch(torch.tensor([200, 100, 20]), 200).quarter_shares
+    spans = [[(int(row.nonzero()[0]), int(row.nonzero()[-1]) + 1) for row in window] for window in shares]
+    assert spans == [
+        [(0, 50), (50, 100), (100, 150), (150, 200)],
+        [(0, 50), (12, 62), (37, 87), (50, 100)],
+        [(0, 20)] * 4,
+    ]
+    torch.testing.assert_close(shares.sum(2), torch.ones(3, 4))
+
+
+def test_the_quarters_of_one_second_are_the_window(exact, windows):
+    pooled = exact.over(SPANS, [windows[0][:16000]])
+    torch.testing.assert_close(pooled["quarters"][0], pooled["window"].expand(4, -1), atol=1e-3, rtol=1e-3)
 
 
 @pytest.fixture

@@ -68,7 +68,7 @@ def test_long_speech_is_covered_by_full_windows_without_delay():
     windower, windows = Windower(), []
     for at in range(0, len(SPEECH), 160):
         for window in windower.push(SPEECH[at : at + 160]):
-            assert (at + 160) / RATE - window.until <= 0.72
+            assert (at + 160) / RATE - window.until <= 0.82
             assert 3 * RATE <= len(window.samples) <= 4 * RATE
             windows.append(window)
     windows += windower.finish()
@@ -89,9 +89,19 @@ def test_a_closing_scrap_borrows_from_the_speech_before_it():
     assert len(last.samples) == 2 * RATE
 
 
-def test_a_pause_stays_inside_its_window():
-    (window,) = speech_windows(np.concatenate([CLIP[:RATE], silence(2), CLIP[RATE : 2 * RATE]]))
-    assert len(window.samples) > 3.8 * RATE
+def test_a_short_pause_stays_inside_its_window():
+    (window,) = speech_windows(np.concatenate([CLIP[:RATE], silence(0.6), CLIP[RATE : 2 * RATE]]))
+    assert len(window.samples) > 2.4 * RATE
+
+
+@given(st.floats(0, 9), st.floats(0.5, 6), st.sampled_from([0, 0.01, 0.05]))
+def test_a_remark_comes_out_soon_after_its_end(wait, seconds, hiss):
+    remark = SPEECH[8000 : 8000 + int(seconds * RATE)]
+    audio = np.concatenate([silence(wait), remark, silence(1.15)])
+    audio, windower = audio + noise(len(audio)) * hiss * remark.std(), Windower()
+    windows = [window for at in range(0, len(audio), 320) for window in windower.push(audio[at : at + 320])]
+    assert covered(windows, wait, wait + seconds) > 0.7
+    assert windower.finish() == []
 
 
 @pytest.mark.parametrize("padding", [0, 1.3])
@@ -117,14 +127,15 @@ def test_faint_speech_after_loud_speech_is_kept():
 
 
 @pytest.mark.parametrize("condition", ["clean", "telephone", "random"])
-def test_a_corpus_clip_is_one_window(corpus, condition):
+def test_a_corpus_clip_is_one_window_unless_it_has_a_long_pause(corpus, condition):
     degrade = Degrader(list(corpus.glob("noise/*")), list(corpus.glob("rir/*")))
-    shares = []
+    shares, counts = [], []
     for seed, path in enumerate(sorted(corpus.glob("audio/*/*.flac"))[::25]):
         samples = read_samples(path)
-        (window,) = speech_windows(degrade(samples, condition, seed))
-        shares.append(len(window.samples) / len(samples))
-    assert np.percentile(shares, 10) > 0.93
+        windows = speech_windows(degrade(samples, condition, seed))
+        counts.append(len(windows))
+        shares.append(sum(window.end - window.start for window in windows) * RATE / len(samples))
+    assert np.percentile(shares, 10) > 0.93 and min(counts) == 1 and np.mean(counts) < 1.06
 
 
 @pytest.mark.parametrize("condition", CONDITIONS)

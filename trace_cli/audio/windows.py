@@ -1,12 +1,14 @@
 """Cut 16 kHz audio into speech windows, as a stream.
 
 A window opens where sound rises above the background and keeps everything, pauses too, for up to four
-seconds. Each decision reads a fixed span around the cursor, so chunking cannot change the result.
+seconds, or until a long pause. Each decision reads a span that the audio alone sets, so chunking cannot
+change the result.
 """
 
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from trace_cli.audio.activity import (
     FRAME,
@@ -21,7 +23,8 @@ from trace_cli.audio.activity import (
 
 SAMPLE_RATE = 16000
 WINDOW_SECONDS = 4.0
-WINDOWING_VERSION = 1
+WINDOWING_VERSION = 2
+QUARTERS = 4  # of a window, each scored on the second of speech around it
 LEVEL = 0.05  # RMS of every window
 
 _WINDOW = int(WINDOW_SECONDS * SAMPLE_RATE)
@@ -29,6 +32,9 @@ _SECOND = SAMPLE_RATE
 _LOOKAHEAD = _SECOND // 5
 _CUT_RANGE = _SECOND // 2  # with the lookahead, this bounds a stream's delay
 _MARGIN = _SECOND // 2  # weak sounds at the edges of speech do not rise above noise
+_PAUSE = 9 * _SECOND // 10  # this long a pause ends a window
+_PAUSE_DEPTH = 0.1  # its loudest frame's energy, against the loudest before it
+_GLANCE = _SECOND // 10  # how often a pause is looked for
 _HISTORY = 2 * _SECOND
 _SHORTEST = _SECOND // 6
 _FAINTEST = 1e-4  # peak: three steps of 16-bit audio
@@ -61,7 +67,7 @@ class Window(Place):
 
 
 class Windower:
-    """Push audio in pieces of any size; a window comes out at most 0.7 s of audio after its `until`."""
+    """Push audio in pieces of any size; a window comes out at most 0.8 s of audio after its `until`."""
 
     def __init__(self, start: float = 0.0) -> None:
         # Positions count from the first sound, so that leading silence does not move the frame grid.
@@ -82,7 +88,7 @@ class Windower:
             piece = np.array(samples[at : at + 4 * _WINDOW], np.float32)
             self._waiting.append(piece)
             self._received += len(piece)
-            if self._received >= self._cursor + _WINDOW + _LOOKAHEAD:
+            if sum(map(len, self._waiting)) >= _GLANCE:
                 windows += self._drain(_WINDOW + _LOOKAHEAD)
         return windows
 
@@ -92,8 +98,8 @@ class Windower:
     def _drain(self, needed: int) -> list[Window]:
         self._absorb()
         windows = []
-        while self._received - self._cursor >= needed:
-            if window := self._step():
+        while horizon := self._horizon(needed):
+            if window := self._step(horizon):
                 windows.append(window)
         spent = max(0, min(self._cursor - _HISTORY - self._base, len(self._samples) - FRAME)) // HOP
         self._samples, self._energies = self._samples[spent * HOP :], self._energies[spent:]
@@ -124,12 +130,27 @@ class Windower:
         last = max(first, (end - self._base - FRAME) // HOP + 1)
         return self._base + FRAME // 2 + HOP * np.arange(first, last), self._energies[first:last]
 
-    def _step(self) -> Window | None:
+    def _active(self, horizon: int) -> np.ndarray:
+        """Centres of the frames from the cursor on that stand above the background."""
+        centres, energies = self._frames(self._cursor - _HISTORY, horizon)
+        return centres[active_frames(energies) & (centres >= self._cursor)]
+
+    def _horizon(self, needed: int) -> int | None:
+        """How far the next decision may look: into the first long pause, or a little past a whole window."""
+        furthest = min(self._cursor + _WINDOW + _LOOKAHEAD, self._received)
+        centres, energies = self._frames(self._cursor, furthest)
+        if len(centres) > (frames := _PAUSE // HOP):
+            levels, ends = energies.sum(axis=1), centres[frames - 1 :] + FRAME // 2
+            recent = sliding_window_view(levels, frames).max(axis=1)
+            quiet = recent < _PAUSE_DEPTH * np.maximum.accumulate(levels)[frames - 1 :]
+            for end in ends[quiet & (ends % _GLANCE < HOP)].tolist():
+                if len(active := self._active(end)) and active[-1] <= end - _PAUSE:
+                    return end
+        return furthest if furthest - self._cursor >= needed else None
+
+    def _step(self, horizon: int) -> Window | None:
         """Move the cursor to the next onset, or past the window that starts at it."""
-        start = self._cursor
-        horizon = min(start + _WINDOW + _LOOKAHEAD, self._received)
-        centres, energies = self._frames(start - _HISTORY, horizon)
-        active = centres[active_frames(energies) & (centres >= start)]
+        start, active = self._cursor, self._active(horizon)
         opened, self._opened = self._opened, False
         if not len(active) or (not opened and active[0] > start + 3 * _SECOND):
             self._cursor += 2 * _SECOND
@@ -140,7 +161,7 @@ class Windower:
             if self._cursor > start:
                 self._opened = True
                 return None
-        cut = min(start + _WINDOW, self._received)
+        cut = min(start + _WINDOW, horizon)
         if active[-1] > cut + _LOOKAHEAD // 2:
             centres, energies = self._frames(cut - _CUT_RANGE, cut)
             cut = int(centres[smoothed(energies).sum(axis=1).argmin()])

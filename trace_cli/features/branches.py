@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pkgutil import resolve_name
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 import torch
@@ -24,7 +24,7 @@ BRANCHES = {
     "logmel": "trace_cli.features.logmel:LogMel",
 }
 
-# A name for each branch, and under it a `kind` and that kind's options.
+# A name for each branch, and under it a `kind`, that kind's options and perhaps the span to pool `over`.
 BranchSettings = Mapping[str, Mapping[str, Any]]
 T = TypeVar("T")
 R = TypeVar("R")
@@ -33,6 +33,12 @@ R = TypeVar("R")
 class Branch(Protocol):
     def __call__(self, windows: Sequence[np.ndarray]) -> Tensor:
         """Float32 [B, ...] of a fixed shape. A row never depends on its neighbours."""
+
+
+@runtime_checkable
+class Pooling(Protocol):
+    def over(self, spans: Sequence[str], windows: Sequence[np.ndarray]) -> dict[str, Tensor]:
+        """A branch that can pool over other spans than the window, all from one pass."""
 
 
 def open_branch(settings: Mapping[str, Any], device: torch.device, precision: str = "auto") -> Branch:
@@ -55,6 +61,12 @@ class BranchSet:
         self.device = choose_device(device)
         self.precision = precision
         self.batcher = Batcher(self.device)
+        # Branches that differ only in their span are computed by the first of them.
+        self._options = {n: {k: v for k, v in s.items() if k != "over"} for n, s in self.settings.items()}
+        self._leaders = {
+            name: next(first for first, other in self._options.items() if other == options)
+            for name, options in self._options.items()
+        }
         self._opened: dict[str, Branch] = {}
         self._opening = threading.Lock()
         # Freeing one large block raises glibc's thresholds, so that it keeps our buffers between windows
@@ -62,18 +74,30 @@ class BranchSet:
         torch.empty(30 << 20, dtype=torch.uint8)
 
     def open(self, name: str) -> Branch:
+        leader = self._leaders[name]
         with self._opening:
-            if name not in self._opened:
-                self._opened[name] = open_branch(self.settings[name], self.device, self.precision)
-            return self._opened[name]
+            if leader not in self._opened:
+                self._opened[leader] = open_branch(self._options[leader], self.device, self.precision)
+            return self._opened[leader]
+
+    def passes(self) -> list[list[str]]:
+        """The names of the branches, with those that share a pass together."""
+        leaders = dict.fromkeys(self._leaders.values())
+        return [[name for name, leader in self._leaders.items() if leader == first] for first in leaders]
 
     @torch.no_grad()
-    def compute(self, name: str, windows: Sequence[np.ndarray]) -> Tensor:
-        """One batch. `batcher` makes them."""
-        return self.open(name)(windows)
+    def compute(self, names: Sequence[str], windows: Sequence[np.ndarray]) -> dict[str, Tensor]:
+        """One of `passes`, on one batch. `batcher` makes them."""
+        branch, spans = self.open(names[0]), [self.settings[name].get("over", "window") for name in names]
+        if set(spans) == {"window"}:
+            return dict.fromkeys(names, branch(windows))
+        if not isinstance(branch, Pooling):
+            raise UsageError(f"The {self.settings[names[0]]['kind']} branch pools over whole windows only.")
+        pooled = branch.over(spans, windows)
+        return {name: pooled[span] for name, span in zip(names, spans, strict=True)}
 
     def __call__(self, windows: Sequence[np.ndarray]) -> dict[str, Tensor]:
-        return {name: self.compute(name, windows) for name in self.settings}
+        return {name: rows for names in self.passes() for name, rows in self.compute(names, windows).items()}
 
     @contextmanager
     def threads(self) -> Iterator[int]:

@@ -1,11 +1,13 @@
 """The blocks of a w2v-BERT layer, on folded weights. Each returns what it adds to the residual stream."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from trace_cli.audio.windows import QUARTERS
 from trace_cli.features.dense import Dense, FloatDense, Int8Dense
 from trace_cli.features.fused_weights import HEAD_SIZE, Tensors
 from trace_cli.features.ranges import input_range
@@ -13,6 +15,7 @@ from trace_cli.features.ranges import input_range
 LEFT, RIGHT = 64, 8  # attention tells distances apart up to these many frames
 _PADDING = LEFT + RIGHT + 1  # the row of the distance table that stands for a padded key
 _TABLE_ROWS = 80
+_SECOND = 50  # frames
 
 
 class Batch:
@@ -20,11 +23,21 @@ class Batch:
 
     def __init__(self, lengths: Tensor, frames: int) -> None:
         self.shape = len(lengths), frames
-        time = torch.arange(frames, device=lengths.device)
+        self._lengths = lengths
+        self._time = time = torch.arange(frames, device=lengths.device)
         real = time < lengths[:, None, None]
         self.shares = real / lengths[:, None, None]  # [B, 1, T]: each frame's weight in a mean
         distances = (time - time[:, None]).clamp_(-LEFT, RIGHT).add_(LEFT)
         self.table_rows = distances.where(real[:, None], _PADDING)  # [B, 1, T queries, T keys]
+
+    @cached_property
+    def quarter_shares(self) -> Tensor:
+        """[B, QUARTERS, T]: the same for the second around each quarter. In a short window they overlap."""
+        lengths = self._lengths[:, None, None]
+        span = lengths.clamp(max=_SECOND)
+        middles = (2 * self._time[:QUARTERS, None] + 1) * lengths // (2 * QUARTERS)
+        first = (middles - span // 2).clamp(min=0).minimum(lengths - span)
+        return ((self._time >= first) & (self._time < first + span)) / span
 
 
 def by_batch(x: Tensor, batches: Sequence[Batch]) -> Iterator[Tensor]:

@@ -133,7 +133,9 @@ class Extractor:
     def _fill(self, task: list[tuple[Path, str, str]], outlined: bool) -> list[_Entry]:
         samples_of, hash_of = cache(read_samples), cache(file_sha256)
         results = []
-        wanted: dict[str, list[tuple[str, str, list[Window]]]] = {name: [] for name in self.shelves}
+        wanted: dict[tuple[str, ...], list[tuple[str, str, list[Window]]]] = {
+            tuple(names): [] for names in self.branches.passes()
+        }
         for path, condition, view in task:
             sha256 = ""
             try:
@@ -159,20 +161,25 @@ class Extractor:
             outline = Outline.of(windows, info)
             self.outlines.put(sha256, view, outline)
             results.append(_Entry(sha256, len(windows), outline if outlined else None))
-            for name, rows in stored.items():
-                if windows and (rows is None or len(rows) != len(windows)):
-                    wanted[name].append((sha256, view, windows))
-        for name, entries in wanted.items():
-            if entries:
-                computed = self._compute(name, [w.samples for *_, windows in entries for w in windows])
-                parts = computed.split([len(windows) for *_, windows in entries])
+            lacking = {name for name, rows in stored.items() if rows is None or len(rows) != len(windows)}
+            for names, entries in wanted.items():
+                if windows and lacking.intersection(names):
+                    entries.append((sha256, view, windows))
+        for names, entries in wanted.items():
+            for name, rows in self._compute(names, [w.samples for *_, own in entries for w in own]).items():
+                parts = rows.split([len(windows) for *_, windows in entries])
                 for (sha256, view, _), part in zip(entries, parts, strict=True):
                     self.shelves[name].put(sha256, view, part.numpy())
         return results
 
-    def _compute(self, name: str, windows: Sequence[np.ndarray]) -> Tensor:
-        branches = self.branches
-        return torch.cat(branches.batcher.run(lambda batch: branches.compute(name, batch).cpu(), windows))
+    def _compute(self, names: Sequence[str], windows: Sequence[np.ndarray]) -> dict[str, Tensor]:
+        def on_host(batch: Sequence[np.ndarray]) -> dict[str, Tensor]:
+            return {name: rows.cpu() for name, rows in self.branches.compute(names, batch).items()}
+
+        if not windows:
+            return {}
+        batches = self.branches.batcher.run(on_host, windows)
+        return {name: torch.cat([batch[name] for batch in batches]) for name in names}
 
 
 def degraded_windows(samples: np.ndarray, sha256: str, condition: str, degrader: Degrader) -> list[Window]:

@@ -1,4 +1,4 @@
-"""The SSL branch: the first layers of w2v-BERT 2.0, pooled over each window."""
+"""The SSL branch: the first layers of w2v-BERT 2.0, pooled over each window or its quarters."""
 
 import os
 import re
@@ -18,6 +18,7 @@ from trace_cli.features.prepared import load_prepared
 
 POINTS = ("ffn1", "attention", "conv", "out")
 STATISTICS = ("mean", "std")
+SPANS = ("window", "quarters")
 WIDTH = 1024
 INNER = ("hidden", "spread")  # points inside ffn1
 _SWISH_FLOOR = 0.3  # swish is never below -0.28
@@ -29,6 +30,7 @@ _FRAME_MULTIPLE = 8
 _WINDOWS_PER_PASS = min(max(16 // (os.cpu_count() or 1), 2), 8)
 
 Block = Callable[[Tensor, Sequence[Batch]], Tensor]
+_Pooled = dict[str, Tensor]  # by span: [B, 1 or QUARTERS, values]
 
 
 class W2vBert:
@@ -39,7 +41,7 @@ class W2vBert:
     log scale: for a sixth of a layer's work it says nearly as much as `out`. `spread` is the log variance
     over time of those units' inputs, whatever the statistics.
 
-    Nothing past the last tap is run.
+    Nothing past the last tap is run. Over `quarters`, a window has a row for each: [B, QUARTERS, values].
     """
 
     def __init__(
@@ -81,19 +83,27 @@ class W2vBert:
             self._blocks += [make() for make in makers[: depth - len(self._blocks)]]
             self._layer_norms.append((tensors["norm.weight"], tensors["norm.bias"]))
 
-    @torch.no_grad()
     def __call__(self, windows: Sequence[np.ndarray]) -> Tensor:
+        return self.over(["window"], windows)["window"]
+
+    @torch.no_grad()
+    def over(self, spans: Sequence[str], windows: Sequence[np.ndarray]) -> dict[str, Tensor]:
+        """Statistics over each of `spans`, from one pass."""
+        if strays := set(spans) - set(SPANS):
+            raise UsageError(f"w2v-BERT cannot pool over {min(strays)}. Choose from: {', '.join(SPANS)}.")
         if not len(windows):
-            return self([np.zeros(SHORTEST, np.float32)])[:0]
+            return {
+                span: rows[:0] for span, rows in self.over(spans, [np.zeros(SHORTEST, np.float32)]).items()
+            }
         if self.device.type != "cpu":
-            return self.encode([windows])
+            return self.encode([windows], spans)
         # Unbatched, windows need no padding. Integer products are exact, so there they can still share a
         # pass over the weights without a result depending on its neighbours.
         size = _WINDOWS_PER_PASS if self.precision == "int8" else 1
         singles = [[window] for window in windows]
-        return torch.cat([self.encode(singles[i : i + size]) for i in range(0, len(singles), size)])
+        return _joined([self.encode(singles[i : i + size], spans) for i in range(0, len(singles), size)])
 
-    def encode(self, groups: Sequence[Sequence[np.ndarray]]) -> Tensor:
+    def encode(self, groups: Sequence[Sequence[np.ndarray]], spans: Sequence[str]) -> dict[str, Tensor]:
         """One pass through the layers. Each group of windows is padded to its longest, and masked."""
         inputs, batches = zip(*map(self._project, groups), strict=True)
         x = torch.cat(inputs)
@@ -103,8 +113,8 @@ class W2vBert:
             if index in self._inner:
                 # A group at a time, which on a CPU is a window: that stays in the cache.
                 inner = (self._inner[index](group.clone()) for group in by_batch(normalised, batches))
-                parts = map(self._pool_inner, inner, batches)
-                pooled[index, "hidden"], pooled[index, "spread"] = map(torch.cat, zip(*parts, strict=True))
+                parts = map(partial(self._pool_inner, spans), inner, batches)
+                pooled[index, "hidden"], pooled[index, "spread"] = map(_joined, zip(*parts, strict=True))
             if index == len(self._blocks):
                 break
             x += self._blocks[index](normalised, batches)
@@ -114,8 +124,8 @@ class W2vBert:
             normalised = self._normalise(x)
             if (tap := (index, POINTS[point])) in self._taps:
                 values = by_batch(x if POINTS[point] == "out" else normalised, batches)
-                pooled[tap] = torch.cat(list(map(self._pool, values, batches)))
-        return torch.cat([pooled[tap] for tap in self._taps], 1)
+                pooled[tap] = _joined(list(map(partial(self._pool, spans), values, batches)))
+        return {span: torch.cat([pooled[tap][span] for tap in self._taps], 2).squeeze(1) for span in spans}
 
     def _normalise(self, x: Tensor) -> Tensor:
         return functional.layer_norm(x, (WIDTH,), *self._identity)
@@ -136,19 +146,34 @@ class W2vBert:
             self.device, non_blocking=True
         )
 
-    def _pool_inner(self, inputs: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+    def _pool_inner(self, spans: Sequence[str], inputs: Tensor, batch: Batch) -> tuple[_Pooled, _Pooled]:
         inputs = inputs.float()
-        variance = batch.shares @ (inputs - batch.shares @ inputs).square_()
-        hidden = self._pool(functional.silu(inputs, inplace=True), batch)
-        return (hidden + _SWISH_FLOOR).log(), (variance.squeeze(1) + _LEAST_VARIANCE).log()
+        spread = {span: (v + _LEAST_VARIANCE).log() for span, v in _variances(spans, inputs, batch).items()}
+        hidden = self._pool(spans, functional.silu(inputs, inplace=True), batch)
+        return {span: (values + _SWISH_FLOOR).log() for span, values in hidden.items()}, spread
 
-    def _pool(self, x: Tensor, batch: Batch) -> Tensor:
-        """[B, T, 1024] -> [B, statistics × 1024]."""
+    def _pool(self, spans: Sequence[str], x: Tensor, batch: Batch) -> _Pooled:
         x = x.float()
-        values = {"mean": batch.shares @ x}
+        values = {"mean": {span: _shares(span, batch) @ x for span in spans}}
         if "std" in self._statistics:
-            values["std"] = (batch.shares @ (x - values["mean"]).square_()).sqrt_()
-        return torch.cat([values[name] for name in self._statistics], 2).squeeze(1)
+            values["std"] = {span: v.sqrt_() for span, v in _variances(spans, x, batch).items()}
+        return {span: torch.cat([values[name][span] for name in self._statistics], 2) for span in spans}
+
+
+def _shares(span: str, batch: Batch) -> Tensor:
+    return batch.shares if span == "window" else batch.quarter_shares
+
+
+def _variances(spans: Sequence[str], x: Tensor, batch: Batch) -> _Pooled:
+    """Deviations are taken once, from the window's mean. A quarter's own mean lies a little off it."""
+    deviations = x - batch.shares @ x
+    offsets = {span: 0 if span == "window" else _shares(span, batch) @ deviations for span in spans}
+    squares = deviations.square_()
+    return {span: (_shares(span, batch) @ squares - offsets[span] ** 2).clamp_(min=0) for span in spans}
+
+
+def _joined(parts: Sequence[_Pooled]) -> _Pooled:
+    return {span: torch.cat([part[span] for part in parts]) for span in parts[0]}
 
 
 def layers_for(taps: Sequence[str]) -> int:
