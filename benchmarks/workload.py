@@ -22,6 +22,13 @@ FORMATS = {
     "m4a": ("aac", 44100, "mono", 64_000),
     "opus": ("libopus", 48000, "mono", 32_000),
 }
+# The encoders' quickest settings, which do not change the cost of decoding.
+OPTIONS = {
+    "flac": {"compression_level": "2"},
+    "libmp3lame": {"compression_level": "7", "reservoir": "0"},  # with one, PyAV 19.2 fails to flush
+    "aac": {"aac_coder": "fast"},
+    "libopus": {"compression_level": "2"},
+}
 
 
 def write(path: Path, pieces: Iterable[np.ndarray]) -> float:
@@ -30,9 +37,7 @@ def write(path: Path, pieces: Iterable[np.ndarray]) -> float:
     path.parent.mkdir(parents=True, exist_ok=True)
     written = 0
     with av.open(path, "w") as container:
-        # The encoders' quickest settings, which do not change the cost of decoding.
-        options = {"compression_level": "7" if codec == "libmp3lame" else "2", "aac_coder": "fast"}
-        stream = container.add_stream(codec, rate, options, layout=layout, bit_rate=bit_rate)
+        stream = container.add_stream(codec, rate, OPTIONS.get(codec), layout=layout, bit_rate=bit_rate)
         for piece in pieces:
             frame = av.AudioFrame.from_ndarray(piece[None], "flt", "mono")
             frame.rate, frame.pts = SAMPLE_RATE, written
