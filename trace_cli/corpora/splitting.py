@@ -34,15 +34,16 @@ def split_automatically(clips: Sequence[Clip], root: Path) -> list[Clip]:
 
 
 def _deal(names: Iterable[str]) -> dict[str, Split]:
-    drawn = sorted((_draw(name), name) for name in names)
-    train = max(1, min(sum(draw < _DEV_FROM for draw, _ in drawn), len(drawn) - 2))
-    seen = max(train + 1, min(sum(draw < _EVAL_FROM for draw, _ in drawn), len(drawn) - 1))
+    drawn = sorted((draw(name), name) for name in names)
+    train = max(1, min(sum(share < _DEV_FROM for share, _ in drawn), len(drawn) - 2))
+    seen = max(train + 1, min(sum(share < _EVAL_FROM for share, _ in drawn), len(drawn) - 1))
     return {
         name: "train" if i < train else "dev" if i < seen else "eval" for i, (_, name) in enumerate(drawn)
     }
 
 
-def _draw(name: str) -> float:
+def draw(name: str) -> float:
+    """A number from 0 to 1 that depends on the name alone."""
     return int.from_bytes(hashlib.sha256(name.encode(errors="surrogateescape")).digest()[:6]) / 2**48
 
 

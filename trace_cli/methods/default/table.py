@@ -1,6 +1,5 @@
 """Features in memory with labels for each window, and folds that hold out places and whole systems."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from trace_cli.corpora.clip import FACTORS, Clip, place_of
+from trace_cli.corpora.splitting import draw
 from trace_cli.features.extraction import Features
 
 _FEWEST_UNITS = 3
@@ -20,19 +20,27 @@ def place(clip: Clip) -> str:
     return place_of(clip.origin) if clip.origin else f"source {clip.source}"
 
 
-def chosen_copies(clips: Sequence[Clip], conditions: Sequence[str], copies: float) -> list[tuple[Clip, str]]:
-    """Every clip in the first condition, and a sample in each other one, as large as its place's weight.
+def name_of(clip: Clip) -> str:
+    return clip.origin or clip.path.name
+
+
+def sampled(clips: Sequence[Clip], purpose: str, copies: float) -> list[Clip]:
+    """About `copies` × √n of each place's n clips, which is as many as its weight.
 
     A hash decides, so that a fit on more splits or more clips reuses the features of an earlier one.
     """
     sizes = Counter((clip.source, place(clip), clip.split) for clip in clips)
+    return [
+        clip
+        for clip in clips
+        if draw(name_of(clip) + purpose) < copies / sizes[clip.source, place(clip), clip.split] ** 0.5
+    ]
 
-    def drawn(clip: Clip, condition: str) -> bool:
-        digest = hashlib.sha256(f"{clip.origin or clip.path.name}{condition}".encode(errors="replace"))
-        share = copies / sizes[clip.source, place(clip), clip.split] ** 0.5
-        return int.from_bytes(digest.digest()[:6]) / 2**48 < share
 
-    return [(clip, c) for clip in clips for c in conditions if c == conditions[0] or drawn(clip, c)]
+def chosen_copies(clips: Sequence[Clip], conditions: Sequence[str], copies: float) -> list[tuple[Clip, str]]:
+    """Every clip in the first condition, and a sample in each other one."""
+    samples = {condition: set(sampled(clips, condition, copies)) for condition in conditions[1:]}
+    return [(clip, c) for clip in clips for c in conditions if c == conditions[0] or clip in samples[c]]
 
 
 @dataclass(frozen=True)
