@@ -21,7 +21,7 @@ from tuned_peer import load_model
 
 from trace_cli import Scanner
 from trace_cli.features import fused_weights, w2vbert
-from trace_cli.verdicts.judging import observe_batched
+from trace_cli.verdicts.engine import observe_batched
 from trace_cli.verdicts.tracer import Tracer
 
 

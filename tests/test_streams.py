@@ -75,7 +75,7 @@ def test_a_chunk_comes_while_the_stream_is_open_and_a_signal_brings_the_verdict(
     assert final["record"] == "file" and final["audio"]["seconds"] == pytest.approx(5, abs=0.2)
 
 
-def test_a_pause_is_not_a_hang_and_a_slow_model_says_that_it_is_behind(scanner, monkeypatch):
+def test_a_pause_is_not_a_hang_and_a_slow_model_says_that_it_is_behind(scanner, tmp_path, monkeypatch):
     list(scanner.scan(EXAMPLES / "flite.flac"))  # leaves a decoder that has started
     monkeypatch.setattr(decoder, "PATIENCE_SECONDS", 1.0)
     monkeypatch.setattr(results, "BEHIND_SECONDS", 0.2)
@@ -84,15 +84,17 @@ def test_a_pause_is_not_a_hang_and_a_slow_model_says_that_it_is_behind(scanner, 
         model, "observe", lambda windows, fast=model.observe: time.sleep(0.4) or fast(windows)
     )
 
+    data = write(tmp_path / "short.wav", speech()[: 2 * RATE]).read_bytes()
+
     class Paused:
-        parts = iter([(0, pcm(speech()[:RATE])), (2, pcm(speech()[RATE : 2 * RATE])), (0, b"")])
+        parts = iter([(0, data[: 2 * RATE]), (2, data[2 * RATE :]), (0, b"")])
 
         def read(self, size):
             pause, data = next(self.parts)
             time.sleep(pause)
             return data
 
-    chunk, final = scanner.stream(Paused(), raw_rate=RATE)
+    chunk, final = scanner.stream(Paused())
     assert chunk.behind_seconds >= 0.3 and final.verdict != "error" and "behind" in final.warnings[-1]
 
 

@@ -9,19 +9,21 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from trace_cli.audio.info import AudioInfo
-from trace_cli.audio.messages import STANDARD_INPUT, Block, Ending, Job, Piece
+from trace_cli.audio.messages import Block, Ending, Job, Piece
+from trace_cli.audio.piping import Inflow, Pump
 from trace_cli.audio.windows import Window
 from trace_cli.errors import TraceError
 
 PATIENCE_SECONDS = 60.0
 _TICK_SECONDS = 0.5
+_TURN_SECONDS = 0.3  # longer than a short file takes, and than a decoder takes to start
 _WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -51,39 +53,37 @@ class Decoder:
         self._replies: IO[bytes] = self._process.stdout
         self.close = weakref.finalize(self, _dispose, self._process)
         self.close.atexit = False  # a thread may be reading; the worker sees its parent go
-        self._writing = threading.Lock()
-        self._ready = self._listening = self._live = self._starved = self._hung = False
+        self._ready = self._listening = self._hung = False
         self._silence = 0.0
-        self._first_byte = 0.0
-        self._input_error: OSError | None = None
+        self._inflow: Inflow | None = None
+        self._pump: Pump | None = None
         self._reading = self._killed = False
         threading.Thread(target=_keep_watch, args=(weakref.ref(self),), daemon=True).start()
 
     @property
     def usable(self) -> bool:
-        return not (self._live or self._reading or self._killed) and self._process.poll() is None
+        return not (self._reading or self._killed) and self._process.poll() is None
 
     def read(self, job: Job) -> Iterator[Piece | Block | Ending]:
         """What the job wants, and then its `Ending`."""
         self._reading = True
-        self._write(json.dumps({**vars(job), "stream": None}).encode() + b"\n")
-        if job.live:
-            self._live = True
-            threading.Thread(target=self._pump, args=(job,), daemon=True).start()
+        piped = job.live or job.stream is not None
+        self._write(json.dumps({**vars(job), "stream": piped}).encode() + b"\n")
+        self._inflow = inflow = Inflow(job)
+        self._pump = Pump(inflow, self._write) if piped else None
         sha256 = None
         while reply := self._receive():
             self._ready = True
             sha256 = reply.get("sha256", sha256)
             if "window" in reply:
                 window = Window(**reply["window"], samples=reply["samples"])
-                # Audio that is piped in faster than it plays is not late for having queued.
-                due = max(time.monotonic(), self._first_byte + window.end)
-                yield Piece(job, window, sha256, reply["share"], due)
+                yield Piece(job, window, sha256, reply["share"], inflow.due(window))
             elif "block" in reply:
                 yield Block(**reply["block"], samples=reply["samples"].reshape(reply["channels"], -1).T)
             elif "end" in reply:
-                self._reading = False
-                yield self._ending(job, sha256, reply["end"])
+                self.end_stream()
+                self._reading, self._inflow, self._pump = False, None, None
+                yield inflow.failure() or _ending(job, sha256, reply["end"])
                 return
         self.kill()
         status = self._process.wait()
@@ -94,17 +94,16 @@ class Decoder:
 
     def watch(self, seconds: float) -> None:
         """Called every `seconds`. Counting calls, not reading a clock, forgives a suspended command."""
-        self._silence = self._silence + seconds if self._listening and not self._starved else 0.0
+        starved = (inflow := self._inflow) and inflow.starved
+        self._silence = self._silence + seconds if self._listening and not starved else 0.0
         if self._silence > PATIENCE_SECONDS:
             self._hung = True
             self.kill()
 
-    def end_stream(self, wait: bool = False) -> None:
+    def end_stream(self) -> None:
         """Make a stream end here, as if its writer had closed it."""
-        if self._live and self._writing.acquire(wait):
-            with suppress(OSError):
-                self._requests.close()
-            self._writing.release()
+        if pump := self._pump:
+            pump.end()
 
     def kill(self) -> None:
         self._killed = True
@@ -125,69 +124,82 @@ class Decoder:
         finally:
             self._listening = False
 
-    def _ending(self, job: Job, sha256: str | None, end: dict[str, Any]) -> Ending:
-        if self._input_error:
-            return Ending(job, reason="unreadable", message=f"{self._input_error.strerror}.")
-        if info := end.get("info"):
-            return Ending(job, sha256, AudioInfo.from_dict(info))
-        return Ending(job, None if end.get("reason") == "changed_while_read" else sha256, **end)
-
     def _write(self, data: bytes) -> bool:
-        with self._writing, suppress(OSError, ValueError):  # the worker's end is reported by `read`
+        with suppress(OSError, ValueError):  # the worker's end is reported by `read`
             self._requests.write(data)
             self._requests.flush()
             return True
         return False
 
-    def _pump(self, job: Job) -> None:
+
+def _ending(job: Job, sha256: str | None, end: dict[str, Any]) -> Ending:
+    if info := end.get("info"):
+        return Ending(job, sha256, AudioInfo.from_dict(info))
+    return Ending(job, None if end.get("reason") == "changed_while_read" else sha256, **end)
+
+
+class _Pool:
+    """Files queue for about a decoder to a core, so that a crowd of callers starts no crowd of processes.
+
+    A queue that stands still gets one more, so long files and idle readers hold up nobody.
+    """
+
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._idle: list[Decoder] = []
+        self._queue = threading.Condition()
+        self._files = 0
+        self._moved = 0.0
+
+    @contextmanager
+    def borrow(self, live: bool = False) -> Iterator[Decoder]:
+        """An idle decoder or a new one. It is kept for the next job, unless it failed or was left midway."""
+        with self._queue:
+            while not (live or self._idle or self._files < cores()):
+                if (patience := self._moved + _TURN_SECONDS - time.monotonic()) <= 0:
+                    break
+                self._queue.wait(patience)
+            self._files += not live
+            self._moved = self._moved if live else time.monotonic()
+            decoder = self._take_idle()
         try:
-            with ExitStack() as stack:
-                self._starved = True  # a stream may pause for any length of time
-                source = 0 if job.location == STANDARD_INPUT else job.location
-                stream = job.stream or stack.enter_context(open(source, "rb", 0, closefd=source != 0))
-                read = getattr(stream, "read1", stream.read)
-                while data := read(1 << 16):
-                    self._starved, self._first_byte = False, self._first_byte or time.monotonic()
-                    if not self._write(data):
-                        break
-                    self._starved = True
-        except OSError as error:
-            self._input_error = error
+            decoder = decoder or Decoder()
+            yield decoder
         finally:
-            self._starved = False
-            self.end_stream(wait=True)
+            with self._queue:
+                self._files -= not live
+                if decoder and decoder.usable and len(self._idle) < 2 * cores():
+                    self._idle.append(decoder)
+                    decoder = None
+                self._queue.notify()
+            if decoder:
+                decoder.close()
+
+    def close(self) -> None:
+        with self._queue:
+            while decoder := self._take_idle():
+                decoder.close()
+
+    def _take_idle(self) -> Decoder | None:
+        while self._idle:
+            if (decoder := self._idle.pop()).usable:
+                return decoder
+            decoder.close()
+        return None
 
 
-_spare: list[Decoder] = []
+_pool = _Pool()
+borrowed_decoder = _pool.borrow
+atexit.register(_pool.close)
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_spare.clear)  # two callers must never share one pipe
+    os.register_at_fork(after_in_child=_pool.forget)  # two callers must never share one pipe
 
 
-@contextmanager
-def borrowed_decoder() -> Iterator[Decoder]:
-    """An idle decoder or a new one. It is kept for the next file, unless it failed or was left midway."""
-    decoder = _idle_decoder() or Decoder()
-    try:
-        yield decoder
-    finally:
-        if decoder.usable:
-            _spare.append(decoder)
-        else:
-            decoder.close()
-
-
-@atexit.register
-def _close_idle_decoders() -> None:
-    while decoder := _idle_decoder():
-        decoder.close()
-
-
-def _idle_decoder() -> Decoder | None:
-    with suppress(IndexError):
-        while not (decoder := _spare.pop()).usable:
-            decoder.close()
-        return decoder
-    return None
+def cores() -> int:
+    """At least two, so that one file's reading overlaps another's decoding."""
+    return max(2, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
 def _keep_watch(reference: "weakref.ref[Decoder]") -> None:

@@ -1,6 +1,5 @@
 """Decode ahead of the model, in as many processes as it takes to keep it busy."""
 
-import os
 import queue
 import threading
 from collections import deque
@@ -8,24 +7,26 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from trace_cli.audio.decoder import Decoder, borrowed_decoder
+from trace_cli.audio.decoder import Decoder, borrowed_decoder, cores
 from trace_cli.audio.messages import Ending, Job, Piece
+from trace_cli.audio.raw_streams import read_raw_stream
 
 Item = Piece | Ending
 T = TypeVar("T")
 
 MOST_AHEAD = 4096  # jobs whose records may wait behind a slow one
-_QUEUED = 320  # enough that decoding goes on while PyTorch loads
+_HEAD_START = 320  # windows: enough that decoding goes on while PyTorch loads
 _TICK_SECONDS = 0.1
 
 
 class Feed:
     """Windows of several jobs, interleaved. Each job's are in order, and its `Ending` follows them."""
 
-    def __init__(self, jobs: Iterable[Job], streams: int = 0) -> None:
-        self._jobs = iter(jobs)
-        self._most_threads = max(_cores(), 2) + streams
-        self._items: queue.Queue[Item | BaseException | None] = queue.Queue(_QUEUED)
+    def __init__(self, jobs: Iterable[Job], streams: int = 0, head_start: int = _HEAD_START) -> None:
+        """`streams` is how many of the jobs are streams that `stop` may have to end."""
+        self._jobs, self._streams = iter(jobs), streams
+        self._most_threads = cores() + streams
+        self._items: queue.Queue[Item | BaseException | None] = queue.Queue(max(1, head_start))
         self._taking = threading.Lock()
         self._room = threading.Semaphore(MOST_AHEAD)
         self._closed = threading.Event()
@@ -39,17 +40,20 @@ class Feed:
 
     def start(self) -> None:
         if not self._threads:
-            threading.Thread(target=self._end_streams, daemon=True).start()
+            if self._streams:
+                threading.Thread(target=self._end_streams, daemon=True).start()
             self._grow()
 
     def widen(self, items: int) -> None:
-        self._items.maxsize = max(self._items.maxsize, items)
+        with self._items.not_full:
+            self._items.maxsize = max(self._items.maxsize, items)
+            self._items.not_full.notify_all()
 
     def take(self, windows: int, takers: int, wait: bool) -> list[Item]:
         """What is ready, up to `windows` and to a fair share. Empty after waiting means that all is done."""
         taken: list[Item] = []
         windows = min(windows, self._items.qsize() // takers + 1)
-        while self._running and windows and len(taken) < MOST_AHEAD:
+        while self._running and windows and len(taken) < MOST_AHEAD and not self._closed.is_set():
             try:
                 item = self._items.get(block=wait and not taken, timeout=_TICK_SECONDS)
             except queue.Empty:
@@ -79,6 +83,7 @@ class Feed:
         self._stopping = True
 
     def close(self) -> None:
+        """Abandon all jobs. From any thread."""
         self._closed.set()
         self._room.release(self._most_threads)
         with self._lending:
@@ -101,6 +106,10 @@ class Feed:
             while job := self._next_job():
                 if job.skipped:
                     self._put(Ending(job, skipped=job.skipped))
+                elif job.live and job.raw_rate and job.stream is not None:
+                    for item in read_raw_stream(job):
+                        if not self._put(item):
+                            break
                 else:
                     self._decode(job)
         except BaseException as error:
@@ -120,8 +129,10 @@ class Feed:
 
     def _decode(self, job: Job) -> None:
         ending = None
-        with borrowed_decoder() as decoder:
+        with borrowed_decoder(job.live) as decoder:
             with self._lending:
+                if self._closed.is_set():
+                    return
                 self._busy.add(decoder)
             try:
                 for item in decoder.read(job):
@@ -141,7 +152,3 @@ class Feed:
                 self._items.put(item, timeout=1)
                 return True
         return False
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,9 +1,10 @@
 """What is asked of a decoding process, and what comes back."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 
 from trace_cli.audio.activity import Samples
 from trace_cli.audio.info import AudioInfo
@@ -28,7 +29,7 @@ class Job:
     wanted: Literal["windows", "blocks", "nothing"] = "windows"
     until: int | None = None  # the position in the first stream at which blocks may stop
     live: bool = False
-    stream: BinaryIO | None = None  # read in place of `location`
+    stream: Iterable[bytes] | None = None  # in place of `location`; unless `live`, read as a whole file
 
 
 @dataclass(frozen=True)

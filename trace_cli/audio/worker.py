@@ -1,6 +1,6 @@
 """The process that hashes and decodes untrusted files, so that a crash or a hang costs one file.
 
-It never imports torch. A job is a line of JSON on standard input, which a stream's bytes follow. A reply
+It never imports torch. A job is a line of JSON on standard input, which a stream's frames follow. A reply
 is a line of JSON on standard output, which the float32 samples of a window or a block follow.
 """
 
@@ -9,8 +9,10 @@ import hashlib
 import io
 import json
 import os
+import shutil
 import stat
 import sys
+import tempfile
 import threading
 import time
 from contextlib import suppress
@@ -21,30 +23,13 @@ from trace_cli.audio.container import open_container
 from trace_cli.audio.info import AudioError, AudioInfo
 from trace_cli.audio.messages import Job
 from trace_cli.audio.packets import decode
+from trace_cli.audio.piping import Hashed, unframed
 from trace_cli.audio.tracks import Recording
+from trace_cli.identity import file_state
 
 MEMORY_LIMIT = 1 << 30
 _PULSE_SECONDS = 0.25
 _FROZEN_SECONDS = 300
-
-
-class _Hashed(io.RawIOBase):
-    """A pipe, hashed as it is read."""
-
-    def __init__(self, pipe: io.BufferedReader) -> None:
-        self._pipe = pipe
-        self.digest = hashlib.sha256()
-        self.count = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._pipe.read1(len(buffer))  # readinto1 may wait although it has bytes to give
-        buffer[: len(data)] = data
-        self.digest.update(data)
-        self.count += len(data)
-        return len(data)
 
 
 class Worker:
@@ -52,7 +37,7 @@ class Worker:
         self._requests, self._replies = requests, replies
         self._sending = threading.Lock()
         self._info = AudioInfo()
-        self._source: _Hashed | int | None = None
+        self._source: Hashed | int | None = None
         self._furthest = 0
 
     def serve(self) -> None:
@@ -60,15 +45,17 @@ class Worker:
         self._send({"ready": True})
         for line in iter(self._requests.readline, b""):
             job = Job(**json.loads(line))
+            job.stream = unframed(self._requests) if job.stream else None
             self._send({"end": self._attempt(job)})
-            if job.live:
-                return
+            for _ in job.stream or ():  # what was still on its way when the job failed
+                pass
 
     def _attempt(self, job: Job) -> dict[str, Any]:
         try:
-            if job.live:
-                return self._read_stream(job)
-            return self._read_file(job)
+            if job.stream is None:
+                return self._read_file(job)
+            self._source = source = Hashed(job.stream)
+            return self._read_stream(source, job) if job.live else self._read_upload(source, job)
         except AudioError as error:
             return {"reason": error.reason, "message": str(error)}
         except FileNotFoundError:
@@ -108,17 +95,22 @@ class Worker:
             try:
                 return {"unchanged": True} if sha256 == job.known else self._decode(file, job)
             finally:
-                if _state(before) != _state(os.stat(path)):  # noqa: PTH116
+                if file_state(before) != file_state(os.stat(path)):  # noqa: PTH116
                     raise AudioError("changed_while_read", "The file changed while it was read. Try again.")
 
-    def _read_stream(self, job: Job) -> dict[str, Any]:
-        self._source = source = _Hashed(self._requests)
+    def _read_stream(self, source: Hashed, job: Job) -> dict[str, Any]:
         stream = io.BufferedReader(source)
         ending = self._decode(stream, job)
-        while stream.read1():  # what follows the audio is part of the evidence too
-            pass
-        self._send({"sha256": source.digest.hexdigest()})
+        self._send({"sha256": source.sha256()})
         return ending
+
+    def _read_upload(self, source: Hashed, job: Job) -> dict[str, Any]:
+        """A whole file, judged as if it were on disk. Its copy has no name, so not even a kill leaves it."""
+        with tempfile.TemporaryFile() as file:
+            shutil.copyfileobj(source, file)
+            self._send({"sha256": source.sha256()})
+            self._rewind(file)
+            return self._decode(file, job)
 
     def _decode(self, file: BinaryIO, job: Job) -> dict[str, Any]:
         (self._send_blocks if job.wanted == "blocks" else self._send_windows)(file, job)
@@ -163,7 +155,7 @@ class Worker:
             time.sleep(_PULSE_SECONDS)
             with suppress(OSError):
                 if (source := self._source) is not None:
-                    at = source.count if isinstance(source, _Hashed) else _offset(source)
+                    at = source.count if isinstance(source, Hashed) else _offset(source)
                     self._furthest = max(self._furthest, at)
                     if reported != (reported := (self._furthest, self._info.seconds)):
                         faulthandler.cancel_dump_traceback_later()  # sending may rightly wait for long
@@ -175,10 +167,6 @@ class Worker:
 
 def _offset(descriptor: int) -> int:
     return os.lseek(descriptor, 0, os.SEEK_CUR)
-
-
-def _state(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _is_audio(file: BinaryIO) -> bool:

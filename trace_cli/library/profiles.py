@@ -9,7 +9,7 @@ from trace_cli.features.extraction import degraded_windows
 from trace_cli.model.folder import Model
 from trace_cli.model.interface import ENROLLED_CONDITIONS
 from trace_cli.model.observed import Observed
-from trace_cli.verdicts.judging import observe_batched
+from trace_cli.verdicts.engine import observe_batched
 
 
 def profile_clip(

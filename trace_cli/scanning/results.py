@@ -37,13 +37,13 @@ def provenance_of(tracing: Tracing) -> Provenance:
 
 class Judge:
     def __init__(self, tracing: Tracing) -> None:
-        self._tracing = tracing
+        self.tracing = tracing
         self.provenance = provenance_of(tracing)
 
     def events(self, feed: Feed) -> Generator[Chunk | Advance | Done]:
         """Chunks and progress come at once. A job's `Done` waits for those of the jobs before it."""
         begun: dict[Job, _Open] = defaultdict(_Open)
-        with closing(judge_feed(feed, self._tracing.tracer.model, self._tracing.tracer_for)) as events:
+        with closing(judge_feed(feed, self.tracing.tracer.model, self.tracing.tracer_for)) as events:
             for event in events:
                 if isinstance(event, Scored):
                     state, reached = begun[event.job], int(event.pieces[-1].share * event.job.size)
@@ -60,8 +60,8 @@ class Judge:
 
     def _verdict(self, event: Judged, state: _Open) -> Verdict:
         ending, judged = event.ending, event.judgement
-        job, info, tracer = ending.job, ending.info, self._tracing.tracer
-        enrolled = self._tracing.enrolled_as(ending.sha256 or "")
+        job, info, tracer = ending.job, ending.info, self.tracing.tracer
+        enrolled = self.tracing.enrolled_as(ending.sha256 or "")
         common: dict[str, Any] = {
             "path": job.path,
             "sha256": ending.sha256,

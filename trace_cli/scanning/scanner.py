@@ -1,32 +1,35 @@
 """A model and a library, ready to scan."""
 
-import io
 import os
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 from trace_cli.audio.container import MAX_RATE, MIN_RATE
 from trace_cli.audio.feed import Feed
 from trace_cli.audio.messages import STANDARD_INPUT, Job
 from trace_cli.bundled import model_folder
 from trace_cli.errors import UsageError
+from trace_cli.identity import file_state
 from trace_cli.scanning.events import Done, Event, Ready
+from trace_cli.scanning.in_memory import Audio, Buffer, as_stream
 from trace_cli.scanning.inputs import Input, is_stream, plan_jobs
 from trace_cli.scanning.output import Output
 from trace_cli.verdict import Chunk, Record, Verdict
 
 if TYPE_CHECKING:
     from trace_cli.library.opening import Tracing
+    from trace_cli.model.folder import Model
     from trace_cli.scanning.ray_scan import Cluster
     from trace_cli.scanning.results import Judge
 
 
 class Scanner:
-    """Keeps the model between scans. The library is read once, at the first."""
+    """Keeps the model between scans, for any number of threads. The library is read at the first scan."""
 
     def __init__(
         self,
@@ -38,45 +41,80 @@ class Scanner:
         precision: str = "auto",
     ) -> None:
         folder = model_folder(model)
-        self._open = partial(
-            _open_tracing, folder, Path(library) if library else None, scorer, device, precision
+        self._prepare(
+            partial(_open_tracing, folder, Path(library) if library else None, scorer, device, precision),
+            scorer,
         )
 
     @staticmethod
-    def opened_by(open_tracing: Callable[[], "Tracing"]) -> "Scanner":
+    def opened_by(open_tracing: Callable[[], "Tracing"], scorer: str | None = None) -> "Scanner":
         """`open_tracing` is called once decoding has begun, so that it overlaps the import of torch."""
         scanner = object.__new__(Scanner)
-        scanner._open = partial(open_tracing)
+        scanner._prepare(open_tracing, scorer)
         return scanner
 
-    @cached_property
-    def tracing(self) -> "Tracing":
-        return self._open()
+    def _prepare(self, open_tracing: Callable[[], "Tracing"], scorer: str | None) -> None:
+        self._open, self._scorer = open_tracing, scorer
+        self._opening = threading.RLock()
+        self._tracing: Tracing | None = None
+        self._judge: Judge | None = None
+        self._library_state: object = None
 
-    @cached_property
+    @property
+    def tracing(self) -> "Tracing":
+        with self._opening:
+            self._tracing = self._tracing or self._open()
+            return self._tracing
+
+    @property
     def judge(self) -> "Judge":
         from trace_cli.scanning.results import Judge
 
-        branches = self.tracing.tracer.model.branches
-        for name in branches.settings:
-            branches.open(name)  # a missing encoder should stop a scan before it touches its output
-        return Judge(self.tracing)
+        with self._opening:
+            if self._judge is None:
+                branches = self.tracing.tracer.model.branches
+                for name in branches.settings:
+                    branches.open(name)  # a missing encoder should stop a scan before it touches its output
+                self._judge = Judge(self.tracing)
+            return self._judge
+
+    def refresh(self) -> None:
+        """Read the library again if it has changed. Scans that have begun keep the one they began with."""
+        from trace_cli.library.database import FILE_NAME
+
+        with self._opening:
+            old = self.tracing
+            file = old.library_path / FILE_NAME
+            state = file_state(file.stat()) if file.exists() else ()
+            if state != self._library_state:
+                self._tracing = _open_tracing(old.tracer.model, old.library_path, self._scorer)
+                self._judge, self._library_state = None, state
 
     def scan(
         self, paths: Input | Iterable[Input], *, out: Input | None = None, raw_rate: int | None = None
     ) -> Iterator[Verdict]:
         """A verdict for each recording, lazily and in order. With `out`, they are also stored, resumably."""
-        inputs = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        inputs = [paths] if isinstance(paths, str | os.PathLike | Buffer) else list(paths)
+        if not all(isinstance(each, str | os.PathLike) for each in inputs):
+            raise UsageError("`scan` takes paths. Give an array or bytes to `scan_audio` or `stream`.")
         with closing(Scan(self, inputs, Path(out) if out else None, raw_rate).events()) as events:
             yield from (event.verdict for event in events if isinstance(event, Done) and event.verdict)
 
-    def stream(self, file: BinaryIO | bytes, *, raw_rate: int | None = None) -> Iterator[Record]:
+    def scan_audio(self, audio: Audio, raw_rate: int | None = None, *, name: str = STANDARD_INPUT) -> Verdict:
+        """The verdict that an array, or a file's bytes, would get on disk. `name` becomes its `path`."""
+        (verdict,) = self.records(Feed([memory_job(audio, raw_rate, name, live=False)], head_start=0))
+        assert isinstance(verdict, Verdict)
+        return verdict
+
+    def stream(
+        self, file: Audio, raw_rate: int | None = None, *, name: str = STANDARD_INPUT
+    ) -> Iterator[Record]:
         """A `Chunk` for each window as it arrives, then the `Verdict`."""
-        _check_rate(raw_rate)
-        source = io.BytesIO(file) if isinstance(file, bytes) else file
-        with closing(
-            self.run([Job(path=STANDARD_INPUT, raw_rate=raw_rate, live=True, stream=source)])
-        ) as events:
+        return self.records(Feed([memory_job(file, raw_rate, name, live=True)], head_start=0))
+
+    def records(self, feed: Feed) -> Generator[Record]:
+        """Closing `feed`, from any thread, ends them early."""
+        with closing(self._events(feed)) as events:
             for event in events:
                 if isinstance(event, Chunk):
                     yield event
@@ -84,7 +122,10 @@ class Scanner:
                     yield event.verdict
 
     def run(self, jobs: Iterable[Job]) -> Generator[Event]:
-        with closing(Feed(jobs)) as feed:
+        return self._events(Feed(jobs))
+
+    def _events(self, feed: Feed) -> Generator[Event]:
+        with closing(feed):
             feed.start()
             yield from self.judge.events(feed)
 
@@ -132,8 +173,8 @@ class Scan:
             else:
                 if not (output and output.resuming):  # what can be reused depends on the model and library
                     self._feed.start()
-                tracing = scanner.tracing
-                provenance, events = scanner.judge.provenance, scanner.judge.events(self._feed)
+                judge = scanner.judge
+                tracing, provenance, events = judge.tracing, judge.provenance, judge.events(self._feed)
             stack.callback(events.close)
             if output:
                 output.begin(tracing, provenance)
@@ -163,8 +204,18 @@ def scan(
     return list(Scanner(model, library=library, scorer=scorer, device=device).scan(paths, out=out))
 
 
+def memory_job(audio: Audio, raw_rate: int | None, name: str, live: bool) -> Job:
+    _check_rate(raw_rate)
+    stream, raw_rate = as_stream(audio, raw_rate and int(raw_rate))
+    return Job(path=name, raw_rate=raw_rate, live=live, stream=stream)
+
+
 def _open_tracing(
-    model: Path, library: Path | None, scorer: str | None, device: str, precision: str
+    model: "Path | Model",
+    library: Path | None,
+    scorer: str | None,
+    device: str = "auto",
+    precision: str = "auto",
 ) -> "Tracing":
     from trace_cli.library.opening import open_tracing
 

@@ -1,20 +1,20 @@
 """Score the windows of a feed, batched across files, and judge each recording as it ends."""
 
+import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import groupby
 
-import numpy as np
-
 from trace_cli.audio.feed import Feed, Item
 from trace_cli.audio.messages import Ending, Job, Piece
-from trace_cli.features.batching import CUDA_THREADS
+from trace_cli.audio.windows import WINDOW_SECONDS
 from trace_cli.model.evidence import Evidence
 from trace_cli.model.folder import Model
 from trace_cli.model.observed import Observed
 from trace_cli.verdicts.concluding import Judgement, judge_recording
+from trace_cli.verdicts.engine import engine_of
 from trace_cli.verdicts.timeline import Timeline
 from trace_cli.verdicts.tracer import Tracer
 
@@ -43,7 +43,6 @@ class Judged:
 def judge_feed(feed: Feed, model: Model, tracer_for: Callable[[str], Tracer]) -> Generator[Scored | Judged]:
     """Jobs interleave, and end in any order. `tracer_for` is given each recording's hash."""
     begun: dict[Job, Timeline] = {}
-    feed.start()
     for items, observed in _batches(feed, model):
         row = 0
         for job, run in groupby(items, key=lambda item: item.job):
@@ -62,32 +61,34 @@ def judge_feed(feed: Feed, model: Model, tracer_for: Callable[[str], Tracer]) ->
                 yield Judged(last, judge_recording(timeline, last.info) if last.info else None)
 
 
-def observe_batched(model: Model, windows: Sequence[np.ndarray]) -> Observed:
-    """Any number of windows, in batches that the device has room for."""
-    return Observed.join(model.branches.batcher.run(model.observe, windows))
-
-
 def _batches(feed: Feed, model: Model) -> Iterator[_Batch]:
-    """In the feed's order. A batch never waits to be filled, so a live stream is judged at once."""
+    """In the feed's order, with enough in the engine's hands to keep all of it busy."""
+    engine, batcher = engine_of(model), model.branches.batcher
+    pending: deque[tuple[list[Item], Future[Observed] | None]] = deque()
+    feed.widen(2 * engine.threads * batcher.usual)
+    feed.start()
 
-    def observe(items: list[Item]) -> _Batch:
-        windows = [item.window.samples for item in items if isinstance(item, Piece)]
-        return items, observe_batched(model, windows) if windows else None
+    def first_is_ready() -> bool:
+        return bool(pending) and ((first := pending[0][1]) is None or first.done())
 
-    batcher = model.branches.batcher
-    pending: deque[Future[_Batch]] = deque()
-    with model.branches.threads() as cores:
-        threads = CUDA_THREADS if model.device.type == "cuda" else cores
-        feed.widen(2 * threads * batcher.usual)
-        pool = ThreadPoolExecutor(threads)
-        try:
-            while True:
-                while len(pending) < 2 * threads and not (pending and pending[0].done()):
-                    if not (items := feed.take(batcher.usual, threads, wait=not pending)):
-                        break
-                    pending.append(pool.submit(observe, items))
-                if not pending:
-                    return
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    try:
+        while True:
+            while len(pending) < 2 * engine.threads and not first_is_ready():
+                if not (items := feed.take(batcher.usual, engine.threads, wait=not pending)):
+                    break
+                pieces = [item for item in items if isinstance(item, Piece)]
+                windows, urgent = [piece.window.samples for piece in pieces], any(map(_is_awaited, pieces))
+                pending.append((items, engine.submit(feed, windows, urgent) if windows else None))
+            if not pending:
+                return
+            items, future = pending.popleft()
+            yield items, future.result() if future else None
+    finally:
+        for _, future in pending:
+            if future:
+                future.cancel()
+
+
+def _is_awaited(piece: Piece) -> bool:
+    """Audio that is being spoken goes first. A stream that comes faster than it plays is only a file."""
+    return piece.job.live and piece.due < time.monotonic() + WINDOW_SECONDS

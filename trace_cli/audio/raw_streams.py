@@ -1,0 +1,28 @@
+"""A caller's stream of bare samples, windowed in this process.
+
+Such bytes have no header and no codec that could attack a decoder, and a process for each of a hundred
+calls would take more memory than the model.
+"""
+
+import io
+from collections.abc import Iterator
+
+from trace_cli.audio.info import AudioError
+from trace_cli.audio.messages import Ending, Job, Piece
+from trace_cli.audio.piping import Hashed, Inflow
+from trace_cli.audio.tracks import Recording
+
+
+def read_raw_stream(job: Job) -> Iterator[Piece | Ending]:
+    """As `Decoder.read`."""
+    assert job.raw_rate
+    inflow = Inflow(job)
+    source = Hashed(inflow)
+    recording = Recording(io.BufferedReader(source), job.raw_rate)
+    try:
+        for window in recording.windows():
+            yield Piece(job, window, None, 0.0, inflow.due(window))
+        ending = Ending(job, source.sha256(), recording.info)
+    except AudioError as error:
+        ending = Ending(job, reason=error.reason, message=str(error))
+    yield inflow.failure() or ending
