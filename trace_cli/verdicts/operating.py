@@ -65,11 +65,11 @@ def operating_point(tracer: Tracer) -> Operating:
             "false_clearance": (verdicts == "human", dev.kind == "synthetic"),
             "inconclusive": (verdicts == "inconclusive", dev.kind != "nonspeech"),
         }
-    rates = {name: _rate(dev, happened, among) for name, (happened, among) in events.items() if among.any()}
+    rates = {name: rate_of(dev, happened, among) for name, (happened, among) in events.items() if among.any()}
     return Operating(tracer.scorer, tracer.thresholds, rates)
 
 
-def _rate(dev: DevSet, happened: np.ndarray, among: np.ndarray) -> Rate:
+def rate_of(dev: DevSet, happened: np.ndarray, among: np.ndarray) -> Rate:
     """Redrawing sources says nothing when there is one source or no event, so the binomial sets a floor."""
     events, clips = happened[among], count_clips(dev, among)
     value = float(events.mean())
