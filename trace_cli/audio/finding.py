@@ -16,6 +16,13 @@ MEDIA_SUFFIXES = frozenset(
     ".flv .gsm .m2ts .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 .mp4 .mpeg .mpg .mxf .oga .ogg .ogv .opus .qcp "
     ".ra .rm .sph .spx .voc .w64 .wav .weba .webm .wma .wmv .wv".split()
 )
+ARCHIVE_SUFFIXES = frozenset(".7z .bz2 .gz .rar .tar .tbz2 .tgz .txz .xz .zip .zipx .zst".split())  # noqa: SIM905
+# ZIPs of markup and code.
+DOCUMENT_SUFFIXES = frozenset(
+    ".3mf .aab .aar .apk .docm .docx .dotx .epub .ipa .jar .key .kmz .numbers .nupkg .odg .odp .ods .odt "  # noqa: SIM905
+    ".oxps .pages .potx .ppsx .pptm .pptx .vsdx .vsix .war .whl .xlsb .xlsm .xlsx .xltx .xpi .xps".split()
+)
+COMPANION = "macOS companion file"
 _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 
 
@@ -72,11 +79,15 @@ def _walk(paths: Iterable[Path], visited: set[Hashable], probe: bool) -> Iterato
                 yield Found(path)  # it may hold evidence, so reading it must report the cause
 
 
+def is_companion(name: str, head: bytes) -> bool:
+    return name.rpartition("/")[2].startswith("._") and head.startswith(_APPLE_DOUBLE)
+
+
 def _classified(path: Path, probe: bool) -> Found | Skipped:
     if path.name.startswith("._"):
         with path.open("rb") as file:
-            if file.read(4) == _APPLE_DOUBLE:
-                return Skipped(path, "macOS companion file")
+            if is_companion(path.name, file.read(4)):
+                return Skipped(path, COMPANION)
     if path.suffix.lower() in MEDIA_SUFFIXES:
         return Found(path)
     if not probe:

@@ -1,13 +1,14 @@
 """What is asked of a decoding process, and what comes back."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from trace_cli.audio.activity import Samples
 from trace_cli.audio.info import AudioInfo
+from trace_cli.audio.members import split_member
 from trace_cli.audio.windows import Window
 from trace_cli.verdict import Reason
 
@@ -20,16 +21,26 @@ class Job:
 
     path: str  # as records show it
     location: str = ""  # where to read it, whatever the reader's working directory
+    member: str = ""  # what to read within the archive at `location`
     size: int = 0
     raw_rate: int | None = None
     certain: bool = True  # false where only its content can say whether it is audio
     skipped: str | None = None
     known: str | None = None  # a hash at which there is no need to decode it
     expected: str | None = None  # a hash without which it must not be decoded
-    wanted: Literal["windows", "blocks", "nothing"] = "windows"
+    wanted: Literal["windows", "blocks", "members", "nothing"] = "windows"
     until: int | None = None  # the position in the first stream at which blocks may stop
     live: bool = False
     stream: Iterable[bytes] | None = None  # in place of `location`; unless `live`, read as a whole file
+
+
+class Member(NamedTuple):
+    """One item in the list of an archive. `certain` and `skipped` are as in a `Job`."""
+
+    name: str
+    size: int = 0
+    certain: bool = True
+    skipped: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,16 +74,20 @@ class Ending:
     message: str | None = None
     skipped: str | None = None
     unchanged: bool = False
+    members: Sequence[Sequence[Any]] = ()  # the fields of each `Member`
 
 
 def file_job(path: str, location: Path, raw_rate: int | None = None, certain: bool = True) -> Job:
+    """The one way to open evidence by its path, which may be that of an archive's member."""
+    location, member = split_member(location)
     try:
-        size = location.stat().st_size
+        size = 0 if member else location.stat().st_size
     except OSError:
         size = 0  # the decoder reports the cause
     return Job(
         path=path,
         location=os.path.realpath(location),
+        member=member,
         size=size,
         raw_rate=raw_rate,
         certain=certain or raw_rate is not None,

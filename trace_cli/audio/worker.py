@@ -19,12 +19,15 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, BinaryIO, cast
 
+from trace_cli.audio.archives import HEAD_BYTES, is_archive
 from trace_cli.audio.container import open_container
+from trace_cli.audio.expansion import View
 from trace_cli.audio.info import AudioError, AudioInfo
 from trace_cli.audio.messages import Job
 from trace_cli.audio.packets import decode
 from trace_cli.audio.piping import Hashed, unframed
 from trace_cli.audio.tracks import Recording
+from trace_cli.audio.unpacking import Unpacker, list_members, refuse_archive
 from trace_cli.identity import file_state
 
 MEMORY_LIMIT = 1 << 30
@@ -37,8 +40,9 @@ class Worker:
         self._requests, self._replies = requests, replies
         self._sending = threading.Lock()
         self._info = AudioInfo()
-        self._source: Hashed | int | None = None
+        self._source: Hashed | io.BytesIO | int | None = None
         self._furthest = 0
+        self._unpacker = Unpacker()
 
     def serve(self) -> None:
         threading.Thread(target=self._pulse, daemon=True).start()
@@ -81,22 +85,28 @@ class Worker:
             raise AudioError(
                 "unreadable", "Not a regular file. Save it to one, or pipe it to `tracecli scan -`."
             )
-        with open(path, "rb") as file:  # noqa: PTH123
-            if not job.certain and not _is_audio(file):
-                return {"skipped": "not audio"}
-            if job.wanted == "nothing":
-                return {}
-            self._rewind(file)
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-            self._send({"sha256": sha256})
-            if job.expected not in (None, sha256):
-                raise AudioError("changed_while_read", "Its hash is not the one recorded.")
-            self._rewind(file)
-            try:
-                return {"unchanged": True} if sha256 == job.known else self._decode(file, job)
-            finally:
-                if file_state(before) != file_state(os.stat(path)):  # noqa: PTH116
-                    raise AudioError("changed_while_read", "The file changed while it was read. Try again.")
+        with open(path, "rb") as outer:  # noqa: PTH123
+            self._rewind(outer)
+            with self._unpacker.opened(outer, job, (path, file_state(before))) as file:
+                if job.wanted == "members":
+                    return {"members": list_members(file, job)}
+                if not job.certain and not _is_audio(file):
+                    return {"skipped": "not audio"}
+                try:
+                    return {} if job.wanted == "nothing" else self._read_evidence(file, job)
+                finally:
+                    if file_state(before) != file_state(os.stat(path)):  # noqa: PTH116
+                        message = "The file changed while it was read. Try again."
+                        raise AudioError("changed_while_read", message)
+
+    def _read_evidence(self, file: BinaryIO, job: Job) -> dict[str, Any]:
+        self._rewind(file)
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        self._send({"sha256": sha256})
+        if job.expected not in (None, sha256):
+            raise AudioError("changed_while_read", "Its hash is not the one recorded.")
+        self._rewind(file)
+        return {"unchanged": True} if sha256 == job.known else self._decode(file, job)
 
     def _read_stream(self, source: Hashed, job: Job) -> dict[str, Any]:
         stream = io.BufferedReader(source)
@@ -113,6 +123,8 @@ class Worker:
             return self._decode(file, job)
 
     def _decode(self, file: BinaryIO, job: Job) -> dict[str, Any]:
+        if not job.raw_rate and is_archive(_head(file)):  # FFmpeg would join the MP3s in a TAR into one
+            refuse_archive(file, job)
         (self._send_blocks if job.wanted == "blocks" else self._send_windows)(file, job)
         return {"info": asdict(self._info)}
 
@@ -137,7 +149,7 @@ class Worker:
 
     def _rewind(self, file: BinaryIO) -> None:
         file.seek(0)
-        self._source, self._furthest = file.fileno(), 0
+        self._source, self._furthest = file if isinstance(file, io.BytesIO) else file.fileno(), 0
 
     def _send(self, message: dict[str, Any], payload: bytes | memoryview = b"") -> None:
         with self._sending:
@@ -153,11 +165,11 @@ class Worker:
         parent, reported = int(sys.argv[1]), None
         while os.name != "posix" or os.getppid() == parent:
             time.sleep(_PULSE_SECONDS)
-            with suppress(OSError):
+            with suppress(OSError, ValueError):  # it has just been closed
                 if (source := self._source) is not None:
                     at = source.count if isinstance(source, Hashed) else _offset(source)
                     self._furthest = max(self._furthest, at)
-                    if reported != (reported := (self._furthest, self._info.seconds)):
+                    if reported != (reported := (self._furthest, self._info.seconds, View.reads)):
                         faulthandler.cancel_dump_traceback_later()  # sending may rightly wait for long
                         self._send({"alive": True})
             # This timer needs no interpreter lock, so it also ends an orphan that hangs holding it.
@@ -165,8 +177,17 @@ class Worker:
         os._exit(0)
 
 
-def _offset(descriptor: int) -> int:
-    return os.lseek(descriptor, 0, os.SEEK_CUR)
+def _offset(source: io.BytesIO | int) -> int:
+    return source.tell() if isinstance(source, io.BytesIO) else os.lseek(source, 0, os.SEEK_CUR)
+
+
+def _head(file: BinaryIO) -> bytes:
+    """Without moving on. A stream gives what it has."""
+    if not file.seekable():
+        return cast(io.BufferedReader, file).peek(HEAD_BYTES)[:HEAD_BYTES]
+    head = file.read(HEAD_BYTES)
+    file.seek(0)
+    return head
 
 
 def _is_audio(file: BinaryIO) -> bool:

@@ -13,10 +13,11 @@ from tqdm import tqdm
 from trace_cli.cli.telling import emit, tell
 from trace_cli.reporting.terminal import Summary, VerdictTable
 from trace_cli.scanning.events import BEHIND_SECONDS, Advance, Event, Ready
-from trace_cli.scanning.inputs import plan_jobs
+from trace_cli.scanning.inputs import plan_files
 from trace_cli.verdict import Chunk, Record, to_json
 
 _MEASURED_PATHS = 200
+_MEMBER_ROOM = " " * 32  # listing an archive to measure its names could take minutes
 _MOST_ERRORS_TOLD = 20
 
 
@@ -74,7 +75,7 @@ class Display:
 
     def _measure(self) -> None:
         """Walking a million files takes a while, and the scan need not wait for it."""
-        self._bar.total = sum(job.size for job in plan_jobs(self._paths))
+        self._bar.total = sum(job.size for job in plan_files(self._paths))
 
     def _record(self, record: Record) -> None:
         if self._as_json:
@@ -83,10 +84,9 @@ class Display:
         elif self._console:
             with self._bar_hidden():
                 if self._table is None:
-                    first = islice(plan_jobs(self._paths), _MEASURED_PATHS)
-                    self._table = VerdictTable(
-                        self._console.width, (job.path for job in first if not job.skipped)
-                    )
+                    first = islice(plan_files(self._paths), _MEASURED_PATHS)
+                    paths = (j.path + _MEMBER_ROOM * (j.wanted == "members") for j in first if not j.skipped)
+                    self._table = VerdictTable(self._console.width, paths)
                     self._console.print(self._table.header())
                 for row in self._table.rows(record):
                     self._console.print(row)

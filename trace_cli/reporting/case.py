@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 
 from trace_cli.audio.hashing import file_sha256
+from trace_cli.audio.members import holder
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.identity import file_identity
 from trace_cli.scanning.run_record import RunRecord, locate, run_path
@@ -35,7 +36,7 @@ class Case:
     def locate(self, verdict: Verdict) -> Path | None:
         """Only a regular file: opening a pipe would wait for ever."""
         path = locate(verdict.path, self.run, self._root)
-        return path if os.path.isfile(path) else None  # noqa: PTH113 (Path.is_file can raise)
+        return path if os.path.isfile(holder(path)) else None  # noqa: PTH113 (Path.is_file can raise)
 
     def write(self, files: Mapping[Path, Iterable[str]]) -> None:
         """Each file appears whole or not at all, and none is written if any would replace an input."""
@@ -52,7 +53,7 @@ class Case:
         inputs = [self.path, run_path(self.path), *map(self.locate, self.verdicts)]
         if self.run:
             inputs += [locate(skipped["path"], self.run, self._root) for skipped in self.run.skipped]
-        identities = {_identity(path) for path in inputs if path}
+        identities = {_identity(holder(path)) for path in inputs if path}
         hashes = {verdict.sha256 for verdict in self.verdicts}  # evidence that has moved
         for path in paths:
             if not path.is_file():

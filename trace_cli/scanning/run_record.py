@@ -1,12 +1,13 @@
 """The record of a scan that lies beside its output."""
 
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from os.path import exists
 from pathlib import Path
 from typing import Any
 
+from trace_cli.audio.members import holder
 from trace_cli.errors import TraceError
 from trace_cli.writing import writing_to
 
@@ -71,7 +72,11 @@ def locate(path: str, run: RunRecord | None, root: Path | None = None) -> Path:
     """Where a record's file is now. `root` stands for the scan's folder, or for any folder above the file."""
     recorded = Path(run.directory if run else "") / path
     if root is None:
-        return next(filter(exists, [recorded, Path(path)]), recorded)
+        return next(filter(_exists, [recorded, Path(path)]), recorded)
     parts = Path(path).parts[bool(Path(path).anchor) :]
     tails = [root.joinpath(*parts[first:]) for first in range(len(parts)) if ".." not in parts[first:]]
-    return next(filter(exists, tails), root / Path(path).name)
+    return next(filter(_exists, tails), root / Path(path).name)
+
+
+def _exists(path: Path) -> bool:
+    return os.path.exists(holder(path))  # noqa: PTH110 (Path.exists can raise)
