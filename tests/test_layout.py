@@ -16,6 +16,7 @@ ORDER = [
     "scanning",
     "reporting",
     "evaluation",
+    "serving",
     "cli",
 ]
 

@@ -40,13 +40,16 @@ class Skipped:
     reason: str
 
 
-def find_recordings(paths: Iterable[Path | str], probe: bool = True) -> Iterator[Found | Skipped]:
+def find_recordings(paths: Iterable[Path | str | Found], probe: bool = True) -> Iterator[Found | Skipped]:
     """Named files as they are, and folders recursively in name order. Patterns are expanded.
 
     With `probe` off, FFmpeg sees no file, and one that its name does not mark as media is found uncertain.
     """
     visited: set[Hashable] = set()
     for given in paths:
+        if isinstance(given, Found):
+            yield given
+            continue
         # Windows shells leave patterns to the program. Path.glob takes no absolute pattern.
         matches = [] if os.path.lexists(given) else sorted(glob.glob(str(given), recursive=True))  # noqa: PTH207
         if matches:

@@ -30,6 +30,7 @@ class Job:
     expected: str | None = None  # a hash without which it must not be decoded
     wanted: Literal["windows", "blocks", "members", "nothing"] = "windows"
     until: int | None = None  # the position in the first stream at which blocks may stop
+    longest: float | None = None  # seconds, past which its windows are refused
     live: bool = False
     stream: Iterable[bytes] | None = None  # in place of `location`; unless `live`, read as a whole file
 

@@ -84,8 +84,9 @@ def list_members(file: BinaryIO, job: Job) -> list[Member]:
 
 def refuse_archive(file: BinaryIO, job: Job) -> NoReturn:
     """Says what is wrong with an archive that was given as a recording."""
-    if not file.seekable():
-        raise AudioError("not_audio", "This is an archive, which cannot be streamed. Scan it as a file.")
+    if job.stream is not None:
+        message = "This is an archive, not a recording. Send its recordings one by one, or scan it as a file."
+        raise AudioError("not_audio", message)
     archive = _archive_of(file, job)
     first = next((member for member in _listed(archive) if not member.skipped), None)
     if archive.fault:

@@ -118,9 +118,7 @@ class Worker:
         """A whole file, judged as if it were on disk. Its copy has no name, so not even a kill leaves it."""
         with tempfile.TemporaryFile() as file:
             shutil.copyfileobj(source, file)
-            self._send({"sha256": source.sha256()})
-            self._rewind(file)
-            return self._decode(file, job)
+            return self._read_evidence(file, job)
 
     def _decode(self, file: BinaryIO, job: Job) -> dict[str, Any]:
         if not job.raw_rate and is_archive(_head(file)):  # FFmpeg would join the MP3s in a TAR into one
@@ -139,7 +137,7 @@ class Worker:
             self._send({"block": place, "bytes": samples.nbytes, "channels": len(samples)}, samples.data)
 
     def _send_windows(self, file: BinaryIO, job: Job) -> None:
-        recording = Recording(file, job.raw_rate)
+        recording = Recording(file, job.raw_rate, job.longest)
         self._info = info = recording.info
         for window in recording.windows():
             samples = window.samples.astype("=f4", order="C", copy=False).data

@@ -16,6 +16,7 @@ from trace_cli.version import __version__
 # Each names a module here that holds a function, or a group of commands, of the same name.
 COMMANDS = (
     "scan",
+    "serve",
     "enroll",
     "calibrate",
     "sources",

@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trace_cli.cli.download import fetch_encoder
+from trace_cli.cli.telling import clip_progress
 
 if TYPE_CHECKING:
     from trace_cli.features.branches import BranchSettings
+    from trace_cli.library.opening import Tracing
     from trace_cli.model.folder import Model
 
 
@@ -18,6 +20,16 @@ def load_model(name: str | Path, device: str, precision: str, encoder: bool = Tr
     if encoder:
         fetch_encoders(model.settings.branches)
     return model
+
+
+def load_tracing(
+    model: Path, library: Path | None, scorer: str | None, device: str, precision: str, encoder: bool = True
+) -> "Tracing":
+    from trace_cli.library.opening import open_tracing
+
+    loaded = load_model(model, device, precision, encoder)
+    with clip_progress() as progress:
+        return open_tracing(loaded, library, scorer, progress=progress)
 
 
 def fetch_encoders(branches: "BranchSettings") -> None:

@@ -5,25 +5,30 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from trace_cli.bundled import model_folder
-from trace_cli.cli.loading import load_model
+from trace_cli.cli.loading import load_tracing
 from trace_cli.cli.options import DeviceOption, LibraryOption, ModelOption, PrecisionOption, ScorerOption
-from trace_cli.cli.telling import clip_progress, tell
+from trace_cli.cli.telling import tell
 from trace_cli.errors import TraceError, UsageError
 
 if TYPE_CHECKING:
-    from trace_cli.library.opening import Tracing
     from trace_cli.scanning.scanner import Scan
 
 RayOption = Annotated[
     str | None,
     typer.Option("--ray", metavar="ADDRESS", help="Share the work over a Ray cluster: HOST:PORT, or auto."),
 ]
+
+
+class Finding(StrEnum):
+    SYNTHETIC = "synthetic"
 
 
 def scan(
@@ -42,6 +47,13 @@ def scan(
         int | None, typer.Option("--raw-rate", metavar="HZ", help="The input is raw mono 16-bit PCM.")
     ] = None,
     ray: RayOption = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Keep judging the files that arrive in these folders.")
+    ] = False,
+    settle: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long a watched file must lie unchanged.")
+    ] = 3,
+    fail_on: Annotated[Finding | None, typer.Option(help="Exit with 3 if any recording holds this.")] = None,
 ) -> None:
     """Say of each recording whether it is synthetic, and which system made it.
 
@@ -53,10 +65,13 @@ def scan(
       tracecli scan ./suspect_audio --out verdicts.jsonl
       tracecli scan note.m4a call.wav
       tracecli scan uploads --model lite | jq 'select(.contains_synthetic) | .path'
+      tracecli scan --watch inbox --out verdicts.jsonl
       arecord -f S16_LE -r 16000 -t raw | tracecli scan - --raw-rate 16000
     """
     from trace_cli.cli.scan_display import Display
+    from trace_cli.scanning.events import Done, Ready
     from trace_cli.scanning.scanner import Scan, Scanner
+    from trace_cli.scanning.watching import Watcher
 
     folder = model_folder(model)
     if "-" in paths and sys.stdin.isatty():
@@ -65,15 +80,12 @@ def scan(
         raise UsageError("A path is empty. Give . to scan this folder.")
     as_json = str(out) == "-" or (out is None and not sys.stdout.isatty())
     out = None if str(out) == "-" else out
-
-    def open_here() -> "Tracing":
-        from trace_cli.library.opening import open_tracing
-
-        loaded = (
-            load_model(folder, "cpu", "auto", encoder=False) if ray else load_model(folder, device, precision)
-        )
-        with clip_progress() as progress:
-            return open_tracing(loaded, library, scorer, progress=progress)
+    watcher = Watcher([*paths], settle) if watch else None
+    here = (
+        ("cpu", "auto", False) if ray else (device, precision, True)
+    )  # a cluster runs the encoder elsewhere
+    scanner = Scanner.opened_by(partial(load_tracing, folder, library, scorer, *here))
+    synthetic = False
 
     with ExitStack() as stack:
         cluster = None
@@ -82,12 +94,17 @@ def scan(
             from trace_cli.scanning.ray_scan import Cluster
 
             cluster = Cluster(stack.enter_context(connect(ray, device)), precision)
-        run = Scan(Scanner.opened_by(open_here), [*paths], out, raw_rate, cluster)
-        display = stack.enter_context(closing(Display(paths, as_json, live=bool(run.streams))))
+        run = Scan(scanner, [*paths], out, raw_rate, cluster, watcher)
+        endless = watch or bool(run.streams)
+        display = stack.enter_context(closing(Display(paths, as_json, live=endless)))
         try:
-            with _stoppable(run), closing(run.events()) as events:
+            with _stoppable(run, endless), closing(run.events()) as events:
                 for event in events:
                     display.show(event)
+                    if isinstance(event, Done) and event.verdict:
+                        synthetic |= event.verdict.contains_synthetic
+                    elif watch and isinstance(event, Ready):
+                        tell(f"Watching {', '.join(paths)}. Ctrl-C stops.")
         except KeyboardInterrupt:
             display.close()
             tell("Stopped. Run the same command again to resume." if out else "Stopped.")
@@ -97,16 +114,17 @@ def scan(
         for kept in run.output.kept:
             tell(f"An earlier output could not be wholly reused, and is kept as {kept}.")
         tell(f"Verdicts: {out}")
-    if not display.summary.verdicts:
+    if fail_on and synthetic:
+        raise typer.Exit(3)
+    if not (display.summary.verdicts or watch):
         raise TraceError("No audio was found. Check the paths.")
     if display.summary.verdicts["error"]:
         raise typer.Exit(1)
 
 
 @contextmanager
-def _stoppable(run: "Scan") -> Iterator[None]:
-    """Ctrl-C or SIGTERM ends a stream with its verdict. A second one, or one among files, interrupts."""
-    graceful = bool(run.streams)
+def _stoppable(run: "Scan", graceful: bool) -> Iterator[None]:
+    """If `graceful`, Ctrl-C or SIGTERM finishes what has begun. Otherwise, or again, it interrupts."""
 
     def stop(*_: object) -> None:
         nonlocal graceful

@@ -21,6 +21,16 @@ _MEMBER_ROOM = " " * 32  # listing an archive to measure its names could take mi
 _MOST_ERRORS_TOLD = 20
 
 
+def announce(ready: Ready) -> None:
+    tracing, tracer, setup = ready.tracing, ready.tracing.tracer, ready.provenance
+    tell(
+        f"Model {setup.model} on {setup.device} ({setup.precision}), scorer {tracer.scorer}, "
+        f"library {tracing.library_path} ({len(tracer.enrolled.sources)} enrolled)."
+    )
+    for warning in tracing.warnings:
+        tell(f"Warning: {warning}")
+
+
 class Display:
     def __init__(self, paths: list[str], as_json: bool, live: bool) -> None:
         self._paths, self._as_json, self._live = paths, as_json, live
@@ -62,13 +72,7 @@ class Display:
             self._bar.close()
 
     def _begin(self, ready: Ready) -> None:
-        tracing, tracer, setup = ready.tracing, ready.tracing.tracer, ready.provenance
-        tell(
-            f"Model {setup.model} on {setup.device} ({setup.precision}), scorer {tracer.scorer}, "
-            f"library {tracing.library_path} ({len(tracer.enrolled.sources)} enrolled)."
-        )
-        for warning in tracing.warnings:
-            tell(f"Warning: {warning}")
+        announce(ready)
         if sys.stderr.isatty() and not self._live:
             self._bar = tqdm(unit="B", unit_scale=True, smoothing=0.05, leave=False, dynamic_ncols=True)
             threading.Thread(target=self._measure, daemon=True).start()

@@ -38,3 +38,8 @@ class Done:
 
 
 Event = Ready | Advance | Chunk | Done
+
+
+def content_key(verdict: Verdict | None) -> int:
+    """The same for two records of one path if the second adds nothing."""
+    return hash(verdict and (verdict.sha256, verdict.verdict, verdict.reason, verdict.provenance))

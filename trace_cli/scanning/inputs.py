@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from trace_cli.audio.archives import HEAD_BYTES, is_archive
 from trace_cli.audio.decoder import borrowed_decoder
-from trace_cli.audio.finding import ARCHIVE_SUFFIXES, MEDIA_SUFFIXES, Skipped, find_recordings
+from trace_cli.audio.finding import ARCHIVE_SUFFIXES, MEDIA_SUFFIXES, Found, Skipped, find_recordings
 from trace_cli.audio.members import joined
 from trace_cli.audio.messages import STANDARD_INPUT, Ending, Job, Member, file_job
 
@@ -17,14 +17,15 @@ RAW_SUFFIXES = frozenset({".raw", ".pcm", ".s16", ".sln"})
 Input = str | os.PathLike[str]
 
 
-def plan_jobs(inputs: Iterable[Input], raw_rate: int | None = None) -> Iterator[Job]:
+def plan_jobs(inputs: Iterable[Input | Found], raw_rate: int | None = None) -> Iterator[Job]:
     for job in plan_files(inputs, raw_rate):
         yield from _member_jobs(job, raw_rate) if job.wanted == "members" else [job]
 
 
-def plan_files(inputs: Iterable[Input], raw_rate: int | None = None) -> Iterator[Job]:
+def plan_files(inputs: Iterable[Input | Found], raw_rate: int | None = None) -> Iterator[Job]:
     """Quick, because an archive is one job, which wants its members."""
-    for found in find_recordings((os.fspath(given) for given in inputs), probe=False):
+    paths = (given if isinstance(given, Found) else os.fspath(given) for given in inputs)
+    for found in find_recordings(paths, probe=False):
         path = str(found.path)
         if isinstance(found, Skipped):
             yield Job(path=path, location=os.path.realpath(path), skipped=found.reason)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trace_cli.audio.finding import MEDIA_SUFFIXES
 from trace_cli.audio.hashing import file_sha256
@@ -15,10 +15,10 @@ from trace_cli.audio.messages import STANDARD_INPUT, Job
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.identity import file_identity
 from trace_cli.scanning.earlier import Earlier
-from trace_cli.scanning.events import Done
+from trace_cli.scanning.events import Done, content_key
 from trace_cli.scanning.inputs import Input
 from trace_cli.scanning.run_record import RunRecord, run_path, utc_now
-from trace_cli.verdict import Provenance, Record, Verdict, to_json
+from trace_cli.verdict import Provenance, Record, Verdict, from_json, to_json
 from trace_cli.writing import writing_to
 
 if TYPE_CHECKING:
@@ -27,15 +27,22 @@ if TYPE_CHECKING:
 
 class Output:
     """An earlier output is set aside, and its records are copied in their turn. So the order is the input's,
-    and a kill at any moment loses nothing. It is removed only once the new output holds all that it did."""
+    and a kill at any moment loses nothing. It is removed only once the new output holds all that it did.
 
-    def __init__(self, path: Path, inputs: list[Input]) -> None:
+    With `appending`, an output of the same setup is added to instead: its files may be gone by now, and
+    another program may be following it.
+    """
+
+    def __init__(self, path: Path, inputs: list[Input], appending: bool = False) -> None:
         # A device or a pipe takes records, but has no past and no neighbours.
         self._stored = path.is_file() or not path.exists()
         self.path = Path(os.path.realpath(path)) if self._stored else path
         _check_target(self.path, inputs)
         self.kept: list[Path] = []  # earlier outputs that hold something which this one does not
         self._earlier: list[Earlier] = []
+        self._appending = appending
+        self._continued: list[Earlier] = []  # this very file, if it is added to
+        self._held: dict[int, int] = {}  # what it then held for each path
         self._closing = ExitStack()
         self._size = 0
         self._enrolled: set[str] = set()
@@ -62,43 +69,49 @@ class Output:
 
     @property
     def resuming(self) -> bool:
-        return bool(self._earlier)
+        return bool(self._earlier or self._continued)
 
     def annotated(self, jobs: Iterable[Job]) -> Iterator[Job]:
         """Leave out this scan's own files, and mark the jobs that have a record to reuse."""
         for job in jobs:
             folder, name = os.path.split(job.location)
             if not (self._is_own(name) and folder == str(self.path.parent)):
-                earlier = self.earlier_verdict(job) if self._earlier and not job.live else None
+                earlier = self.earlier_verdict(job) if self.resuming and not job.live else None
                 job.known = earlier.sha256 if earlier else None
                 yield job
 
     def earlier_verdict(self, job: Job) -> Verdict | None:
-        for earlier in self._earlier:
+        for earlier in self._continued + self._earlier:
             old = earlier.find(job.path)
-            if old and old.verdict != "error" and old.scorer == self._tracing.tracer.scorer:
-                same_setup = old.provenance == replace(self._provenance, raw_rate=job.raw_rate)
-                if same_setup and job.known in (None, old.sha256):
+            if old and old.verdict != "error" and self._has_this_setup(old):
+                read_alike = old.provenance.raw_rate == job.raw_rate
+                if read_alike and job.known in (None, old.sha256):
                     return old
         return None
 
     def begin(self, tracing: "Tracing", provenance: Provenance) -> None:
         self._tracing, self._provenance = tracing, provenance
+        records = self._take_up() if self._appending and self._earlier else 0
         with ExitStack() as undo:
-            if self._earlier:
+            if self._earlier and not self._continued:
                 self._earlier[0].set_aside()
                 undo.callback(self._earlier[0].move, self.path)
             run = RunRecord(
                 command=sys.argv,
                 directory=str(Path.cwd()),
                 started=self._started,
+                records=records,
+                earlier_runs=_runs_of(self._continued),
                 model=str(tracing.tracer.model.folder.resolve()),
                 resuming=[earlier.path.name for earlier in self._earlier],
                 tracing=tracing.snapshot(),
             )
-            self._file = self._closing.enter_context(self.path.open("xb" if self._stored else "ab", 0))
-            if self._stored:
+            new = self._stored and not self._continued
+            self._file = self._closing.enter_context(self.path.open("xb" if new else "ab", 0))
+            if new:
                 undo.callback(self._discard)
+            if self._stored:
+                self._file.truncate(self._size)  # a kill may have torn the last line
                 run.write(self.path)
             self._undo = undo.pop_all()
         self._run = run
@@ -108,11 +121,11 @@ class Output:
         if done.verdict is None:
             self._run.skipped.append({"path": done.job.path, "reason": done.skipped or ""})
             return
-        self.write(done.verdict)
-        self._run.records += 1
+        if self._held.pop(hash(done.verdict.path), None) != content_key(done.verdict):
+            self.write(done.verdict)
+            self._run.records += 1
         self._run.reused += done.reused
-        if done.verdict.enrolled and done.verdict.sha256:
-            self._enrolled.add(done.verdict.sha256)
+        self._note_enrolment(done.verdict)
         for earlier in self._earlier:
             earlier.supersede(done.verdict)
 
@@ -125,7 +138,9 @@ class Output:
         except OSError as error:
             with suppress(OSError):
                 self._file.truncate(self._size)
-                if not self._size:  # leave no empty output, least of all in the place of an earlier one
+                if not (
+                    self._size or self._continued
+                ):  # leave no empty output, least of all in the place of an earlier one
                     self._run = None
                     self._undo.close()
             raise TraceError(
@@ -141,10 +156,7 @@ class Output:
         with writing_to(self.path):
             os.fsync(self._file.fileno())
         run = replace(self._run, finished=True, resuming=[])
-        for earlier in self._earlier[::-1] if run.reused else []:
-            if old := earlier.run:
-                times = {"command": old.command, "started": old.started, "ended": old.ended}
-                run.earlier_runs += [*old.earlier_runs, times]
+        run.earlier_runs = _runs_of(self._earlier if run.reused else []) + run.earlier_runs
         self._close_run(run)
         self._run = run
         for earlier in self._earlier:
@@ -152,6 +164,33 @@ class Output:
                 earlier.remove()
             else:
                 self.kept.append(earlier.path)
+
+    def _take_up(self) -> int:
+        """Go on at the end of the output, if all of it has this setup. Returns the records that it holds."""
+        held, size, records = {}, 0, 0
+        with self.path.open("rb") as file:
+            for line in file:
+                if records and not line.endswith(b"\n"):
+                    break
+                try:
+                    old = from_json(line)
+                except (ValueError, RecursionError):
+                    return 0
+                if not (isinstance(old, Verdict) and line.endswith(b"\n") and self._has_this_setup(old)):
+                    return 0
+                held[hash(old.path)] = content_key(old)
+                size, records = size + len(line), records + 1
+                self._note_enrolment(old)
+        self._continued, self._held, self._size = [self._earlier.pop(0)], held, size
+        return records
+
+    def _has_this_setup(self, old: Verdict) -> bool:
+        setup = replace(self._provenance, raw_rate=old.provenance.raw_rate)
+        return old.provenance == setup and old.scorer == self._tracing.tracer.scorer
+
+    def _note_enrolment(self, verdict: Verdict) -> None:
+        if verdict.enrolled and verdict.sha256:
+            self._enrolled.add(verdict.sha256)
 
     def _close_run(self, run: RunRecord) -> None:
         run.ended, run.output_sha256 = utc_now(), file_sha256(self.path)
@@ -180,6 +219,16 @@ class Output:
         if os.name == "posix":  # removed while held; filelock refuses a lock on a file that has been removed
             stack.callback(path.unlink, missing_ok=True)
         return stack
+
+
+def _runs_of(outputs: list[Earlier]) -> list[dict[str, Any]]:
+    """The runs that wrote them, oldest first."""
+    return [
+        each
+        for output in reversed(outputs)
+        if (run := output.run)
+        for each in (*run.earlier_runs, {"command": run.command, "started": run.started, "ended": run.ended})
+    ]
 
 
 def _check_target(path: Path, inputs: list[Input]) -> None:

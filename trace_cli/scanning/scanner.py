@@ -19,6 +19,7 @@ from trace_cli.scanning.events import Done, Event, Ready
 from trace_cli.scanning.in_memory import Audio, Buffer, as_stream
 from trace_cli.scanning.inputs import Input, is_stream, plan_jobs
 from trace_cli.scanning.output import Output
+from trace_cli.scanning.watching import Watcher
 from trace_cli.verdict import Chunk, Record, Verdict
 
 if TYPE_CHECKING:
@@ -131,7 +132,10 @@ class Scanner:
 
 
 class Scan:
-    """One pass over some inputs, with its output. The work is done here, or by `cluster`."""
+    """One pass over some inputs, with its output. The work is done here, or by `cluster`.
+
+    With a `watcher` of the inputs, the pass goes on until it is stopped.
+    """
 
     def __init__(
         self,
@@ -140,6 +144,7 @@ class Scan:
         out: Path | None = None,
         raw_rate: int | None = None,
         cluster: "Cluster | None" = None,
+        watcher: Watcher | None = None,
     ) -> None:
         _check_rate(raw_rate)
         self.streams = sum(map(is_stream, inputs))
@@ -147,15 +152,22 @@ class Scan:
             raise UsageError("Standard input can be read only once. Give `-` once.")
         if cluster and self.streams:
             raise UsageError("A stream is read on this machine. Scan it without --ray.")
-        self._scanner, self._cluster = scanner, cluster
-        self.output = Output(out, inputs) if out else None
-        jobs = plan_jobs(inputs, raw_rate)
+        if cluster and watcher:
+            raise UsageError("A folder is watched from this machine. Drop --ray or --watch.")
+        self._scanner, self._cluster, self._watcher = scanner, cluster, watcher
+        self.output = Output(out, inputs, appending=bool(watcher)) if out else None
+        jobs = plan_jobs(watcher.arrivals() if watcher else inputs, raw_rate)
         self._jobs = self.output.annotated(jobs) if self.output else jobs
         self._feed = Feed(self._jobs, self.streams)
 
     def stop(self) -> None:
-        """End streams where they are, with their final records. Safe in a signal handler."""
+        """End streams where they are, with their final records, and begin no other file.
+
+        Safe in a signal handler.
+        """
         self._feed.stop()
+        if self._watcher:
+            self._watcher.stop()
 
     def events(self) -> Generator[Event]:
         output, scanner = self.output, self._scanner
@@ -163,6 +175,7 @@ class Scan:
             if output:
                 stack.enter_context(output)
             stack.callback(self._feed.close)
+            stack.callback(self.stop)
             events: Generator[Event]
             if self._cluster:
                 tracing = scanner.tracing
@@ -180,10 +193,13 @@ class Scan:
                 output.begin(tracing, provenance)
             yield Ready(tracing, provenance)
             for event in events:
-                if output and isinstance(event, Done):
-                    if not event.verdict and not event.skipped:
+                if isinstance(event, Done):
+                    if output and not event.verdict and not event.skipped:
                         event = replace(event, verdict=output.earlier_verdict(event.job), reused=True)
-                    output.add(event)
+                    if self._watcher and not self._watcher.is_news(event):
+                        continue
+                    if output:
+                        output.add(event)
                 elif output and isinstance(event, Chunk):
                     output.write(event)
                 yield event

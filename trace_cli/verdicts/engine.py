@@ -16,6 +16,8 @@ from trace_cli.features.batching import CUDA_THREADS
 from trace_cli.model.folder import Model
 from trace_cli.model.observed import Observed
 
+_MOST_OVERTAKEN = 8  # batches in a row, so that too many live calls slow files but never stop them
+
 
 @dataclass(frozen=True)
 class _Request:
@@ -36,6 +38,7 @@ class Engine:
         self._model = weakref.proxy(model)  # the threads end with the model
         self._urgent: _Lane = {}
         self._ordinary: _Lane = {}
+        self._overtaken = 0
         self._choosing = threading.Lock()
         # A thread keeps the number of cores that PyTorch had when the thread first used it. So all start
         # now, with one each, and the program's own setting is left as it was.
@@ -57,7 +60,9 @@ class Engine:
         """A fair share of what waits, so that a little work is still spread over all threads."""
         batch: list[_Request] = []
         with self._choosing:
-            lane = self._urgent or self._ordinary
+            overtaking = self._urgent and not (self._ordinary and self._overtaken >= _MOST_OVERTAKEN)
+            self._overtaken = self._overtaken + 1 if overtaking and self._ordinary else 0
+            lane = self._urgent if overtaking else self._ordinary
             waiting = sum(len(request.windows) for requests in lane.values() for request in requests)
             room = min(self._model.branches.batcher.usual, -(-waiting // self.threads))
             while lane:

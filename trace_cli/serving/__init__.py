@@ -1,0 +1,1 @@
+"""Uploads and live calls, over HTTP and WebSocket."""
