@@ -15,7 +15,6 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext
 from http.client import HTTPConnection
-from pathlib import Path
 
 import jsonschema
 import numpy as np

@@ -13,6 +13,7 @@ from trace_cli.errors import TraceError
 SCHEMA_VERSION = 1
 # JSON has no infinity, so a threshold that nothing can reach is written as plus or minus this.
 UNREACHABLE = 1e30
+EXPIRED = "The signer's certificate has expired, and no trusted time stamp shows that it was valid then."
 
 Outcome = Literal[
     "known_source", "unknown_source", "resynthesised", "human", "mixed", "inconclusive", "no_speech", "error"
@@ -163,6 +164,7 @@ class Credentials:
 
     kind: Literal["c2pa"] = "c2pa"
     declares_synthetic: bool
+    declares_capture: bool = False  # that all of it was recorded from life
     claims: list[str] = field(default_factory=list)
     generator: str | None = None
     signer: str | None = None
@@ -170,6 +172,11 @@ class Credentials:
     intact: bool | None  # the bytes are those that were signed; null if that could not be checked
     trusted: bool | None  # the signer chains to a `--trust` list; null if none was given
     problems: list[str] = field(default_factory=list)
+
+    @staticmethod
+    def unread(problem: str, trust: str) -> "Credentials":
+        trusted = False if trust else None
+        return Credentials(declares_synthetic=False, intact=None, trusted=trusted, problems=[problem])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,6 +203,7 @@ class Provenance:
     device: str
     precision: str
     raw_rate: int | None = None
+    trust_sha256: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -55,6 +55,7 @@ class Decoder:
         self.close.atexit = False  # a thread may be reading; the worker sees its parent go
         self._ready = self._listening = self._hung = False
         self._silence = 0.0
+        self._trust = ""
         self._inflow: Inflow | None = None
         self._pump: Pump | None = None
         self._reading = self._killed = False
@@ -68,13 +69,14 @@ class Decoder:
         """What the job wants, and then its `Ending`."""
         self._reading = True
         piped = job.live or job.stream is not None
-        self._write(json.dumps({**vars(job), "stream": piped}).encode() + b"\n")
+        trust, self._trust = None if job.trust == self._trust else job.trust, job.trust  # long, so sent once
+        self._write(json.dumps({**vars(job), "stream": piped, "trust": trust}).encode() + b"\n")
         self._inflow = inflow = Inflow(job)
         self._pump = Pump(inflow, self._write) if piped else None
-        sha256 = None
+        sha256 = if_lost = None
         while reply := self._receive():
             self._ready = True
-            sha256 = reply.get("sha256", sha256)
+            sha256, if_lost = reply.get("sha256", sha256), reply.get("if_lost", if_lost)
             if "window" in reply:
                 window = Window(**reply["window"], samples=reply["samples"])
                 yield Piece(job, window, sha256, reply["share"], inflow.due(window))
@@ -90,7 +92,9 @@ class Decoder:
         if not self._ready and status > 0:
             raise TraceError("The decoding process could not start. Reinstall tracecli.")
         cause = f"made no progress for {PATIENCE_SECONDS:g} s" if self._hung else f"crashed (status {status})"
-        yield Ending(job, sha256, reason="decoder_failed", message=f"The decoder {cause}.")
+        yield _ending(
+            job, sha256, if_lost or {"reason": "decoder_failed", "message": f"The decoder {cause}."}
+        )
 
     def watch(self, seconds: float) -> None:
         """Called every `seconds`. Counting calls, not reading a clock, forgives a suspended command."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trace_cli.errors import TraceError
-from trace_cli.verdict import Reason
+from trace_cli.verdict import Credentials, Mark, Reason, Tag
 
 
 class AudioError(TraceError):
@@ -38,6 +38,7 @@ class AudioInfo:
     tracks: list[Track] = field(default_factory=list)
     damaged: list[tuple[float, float]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
     unread: bool = False  # a whole track, or the rest of the file, could not be read
     declared_seconds: float | None = None  # the header's claim, known early: for progress only
 
@@ -46,7 +47,8 @@ class AudioInfo:
         """The inverse of `asdict`, after a trip through JSON."""
         tracks = [Track(**track) for track in stored["tracks"]]
         damaged = [(start, end) for start, end in stored["damaged"]]
-        return AudioInfo(**{**stored, "tracks": tracks, "damaged": damaged})
+        marks = [(Tag if mark["kind"] == "tag" else Credentials)(**mark) for mark in stored["marks"]]
+        return AudioInfo(**{**stored, "tracks": tracks, "damaged": damaged, "marks": marks})
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:

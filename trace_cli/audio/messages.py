@@ -31,6 +31,7 @@ class Job:
     wanted: Literal["windows", "blocks", "members", "nothing"] = "windows"
     until: int | None = None  # the position in the first stream at which blocks may stop
     longest: float | None = None  # seconds, past which its windows are refused
+    trust: str = ""  # the certificates, in PEM, that vouch for signers
     live: bool = False
     stream: Iterable[bytes] | None = None  # in place of `location`; unless `live`, read as a whole file
 

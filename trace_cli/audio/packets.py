@@ -13,6 +13,7 @@ from trace_cli.audio.activity import Samples
 from trace_cli.audio.container import check_limits, open_container, riff_length
 from trace_cli.audio.info import AudioError, AudioInfo
 from trace_cli.audio.messages import Block
+from trace_cli.audio.tags import with_tags
 from trace_cli.audio.windows import SAMPLE_RATE
 
 _FILE_BLOCK_SECONDS = 8.0
@@ -159,6 +160,8 @@ def decode(file: BinaryIO, info: AudioInfo, raw_rate: int | None = None) -> Iter
     """Every audio stream's blocks, in the order stored. Fills in `info` as it goes."""
     block_seconds = _FILE_BLOCK_SECONDS if file.seekable() else _LIVE_BLOCK_SECONDS
     with open_container(file, raw_rate) as container:
+        for tagged in (container, *container.streams.audio):
+            info.marks = with_tags(info.marks, tagged.metadata.items())
         decoders = {}
         for number, stream in enumerate(container.streams.audio):
             if stream.codec_context is None:

@@ -14,6 +14,7 @@ from trace_cli.audio.windows import Window
 
 _PIECE_BYTES = 1 << 16
 _SIZE_BYTES = 4
+_START_BYTES = 8 << 20
 
 
 def pieces_of(file: BinaryIO) -> Iterator[bytes]:
@@ -100,6 +101,7 @@ class Hashed(io.RawIOBase):
         self._rest = memoryview(b"")
         self.digest = hashlib.sha256()
         self.count = 0
+        self.start = io.BytesIO()  # all of a short stream, whose signature can then be checked
 
     def readable(self) -> bool:
         return True
@@ -109,6 +111,7 @@ class Hashed(io.RawIOBase):
         data, self._rest = self._rest[: len(buffer)], self._rest[len(buffer) :]
         buffer[: len(data)] = data
         self.digest.update(data)
+        self.start.write(data[: max(0, _START_BYTES - self.count)])
         self.count += len(data)
         return len(data)
 

@@ -23,6 +23,7 @@ from trace_cli.audio.archives import HEAD_BYTES, is_archive
 from trace_cli.audio.container import open_container
 from trace_cli.audio.expansion import View
 from trace_cli.audio.info import AudioError, AudioInfo
+from trace_cli.audio.marks import add_embedded_marks
 from trace_cli.audio.messages import Job
 from trace_cli.audio.packets import decode
 from trace_cli.audio.piping import Hashed, unframed
@@ -47,8 +48,10 @@ class Worker:
     def serve(self) -> None:
         threading.Thread(target=self._pulse, daemon=True).start()
         self._send({"ready": True})
+        trust = ""
         for line in iter(self._requests.readline, b""):
             job = Job(**json.loads(line))
+            job.trust = trust = trust if job.trust is None else job.trust  # null: as for the last job
             job.stream = unframed(self._requests) if job.stream else None
             self._send({"end": self._attempt(job)})
             for _ in job.stream or ():  # what was still on its way when the job failed
@@ -106,13 +109,16 @@ class Worker:
         if job.expected not in (None, sha256):
             raise AudioError("changed_while_read", "Its hash is not the one recorded.")
         self._rewind(file)
-        return {"unchanged": True} if sha256 == job.known else self._decode(file, job)
+        if sha256 == job.known:
+            return {"unchanged": True}
+        self._decode(file, job)
+        return self._concluded(file, job)
 
     def _read_stream(self, source: Hashed, job: Job) -> dict[str, Any]:
         stream = io.BufferedReader(source)
-        ending = self._decode(stream, job)
+        self._decode(stream, job)
         self._send({"sha256": source.sha256()})
-        return ending
+        return self._concluded(source.start, job, whole=source.start.tell() == source.count)
 
     def _read_upload(self, source: Hashed, job: Job) -> dict[str, Any]:
         """A whole file, judged as if it were on disk. Its copy has no name, so not even a kill leaves it."""
@@ -120,10 +126,18 @@ class Worker:
             shutil.copyfileobj(source, file)
             return self._read_evidence(file, job)
 
-    def _decode(self, file: BinaryIO, job: Job) -> dict[str, Any]:
+    def _decode(self, file: BinaryIO, job: Job) -> None:
         if not job.raw_rate and is_archive(_head(file)):  # FFmpeg would join the MP3s in a TAR into one
             refuse_archive(file, job)
         (self._send_blocks if job.wanted == "blocks" else self._send_windows)(file, job)
+
+    def _concluded(self, file: BinaryIO, job: Job, whole: bool = True) -> dict[str, Any]:
+        def checkpoint() -> None:
+            self._send({"if_lost": {"info": asdict(self._info)}})
+
+        if job.wanted == "windows":
+            self._rewind(file)
+            add_embedded_marks(self._info, file, job.trust, whole, checkpoint)
         return {"info": asdict(self._info)}
 
     def _send_blocks(self, file: BinaryIO, job: Job) -> None:

@@ -21,6 +21,10 @@ DeviceOption = Annotated[str, typer.Option("--device", help="auto, cpu, cuda or 
 PrecisionOption = Annotated[
     str, typer.Option("--precision", help="auto (the fastest that the hardware has), int8, bf16 or fp32.")
 ]
+TrustOption = Annotated[
+    list[Path] | None,
+    typer.Option("--trust", metavar="FILE", help="Certificates that vouch for the signers of C2PA marks."),
+]
 RootOption = Annotated[
     Path | None,
     typer.Option("--root", exists=True, file_okay=False, help="Where the evidence is now, if it has moved."),

@@ -14,7 +14,14 @@ import typer
 
 from trace_cli.bundled import model_folder
 from trace_cli.cli.loading import load_tracing
-from trace_cli.cli.options import DeviceOption, LibraryOption, ModelOption, PrecisionOption, ScorerOption
+from trace_cli.cli.options import (
+    DeviceOption,
+    LibraryOption,
+    ModelOption,
+    PrecisionOption,
+    ScorerOption,
+    TrustOption,
+)
 from trace_cli.cli.telling import tell
 from trace_cli.errors import TraceError, UsageError
 
@@ -46,6 +53,7 @@ def scan(
     raw_rate: Annotated[
         int | None, typer.Option("--raw-rate", metavar="HZ", help="The input is raw mono 16-bit PCM.")
     ] = None,
+    trust: TrustOption = None,
     ray: RayOption = None,
     watch: Annotated[
         bool, typer.Option("--watch", help="Keep judging the files that arrive in these folders.")
@@ -84,7 +92,7 @@ def scan(
     here = (
         ("cpu", "auto", False) if ray else (device, precision, True)
     )  # a cluster runs the encoder elsewhere
-    scanner = Scanner.opened_by(partial(load_tracing, folder, library, scorer, *here))
+    scanner = Scanner.opened_by(partial(load_tracing, folder, library, scorer, *here), trust=trust or ())
     synthetic = False
 
     with ExitStack() as stack:

@@ -11,7 +11,14 @@ import typer
 
 from trace_cli.bundled import model_folder
 from trace_cli.cli.loading import load_tracing
-from trace_cli.cli.options import DeviceOption, LibraryOption, ModelOption, PrecisionOption, ScorerOption
+from trace_cli.cli.options import (
+    DeviceOption,
+    LibraryOption,
+    ModelOption,
+    PrecisionOption,
+    ScorerOption,
+    TrustOption,
+)
 from trace_cli.cli.telling import tell
 from trace_cli.errors import TraceError
 from trace_cli.serving.limits import Limits
@@ -30,6 +37,7 @@ def serve(
     library: LibraryOption = None,
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
+    trust: TrustOption = None,
     max_megabytes: Annotated[int, typer.Option(min=1, help="Of an upload.")] = Limits.megabytes,
     max_seconds: Annotated[int, typer.Option(min=1, help="Of an upload or a call.")] = Limits.seconds,
     max_idle: Annotated[
@@ -69,7 +77,7 @@ def serve(
         calls=max_calls,
     )
     scanner = Scanner.opened_by(
-        partial(load_tracing, model_folder(model), library, scorer, device, precision), scorer
+        partial(load_tracing, model_folder(model), library, scorer, device, precision), scorer, trust or ()
     )
 
     def ready() -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from trace_cli.cli.loading import load_model
-from trace_cli.cli.options import DeviceOption, LibraryOption, RootOption
+from trace_cli.cli.options import DeviceOption, LibraryOption, RootOption, TrustOption
 from trace_cli.cli.telling import JsonOption, counted, show, show_json, tell
 
 
@@ -22,12 +22,13 @@ def verify(
     ] = None,
     library: LibraryOption = None,
     device: DeviceOption = "auto",
+    trust: TrustOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Hash the evidence again, scan it as recorded, and say what has changed.
 
-    References and thresholds come from the run record beside VERDICTS, so later enrolments do not matter.
-    Exits with 1 unless every verdict stands.
+    References, thresholds and the trust list come from the run record beside VERDICTS, so later enrolments
+    do not matter. Exits with 1 unless every verdict stands.
 
     \b
     Examples:
@@ -38,7 +39,7 @@ def verify(
 
     from trace_cli.scanning.verifying import Verification
 
-    verification = Verification(verdicts, root, model, library, device, load_model)
+    verification = Verification(verdicts, root, model, library, device, load_model, trust or ())
     for note in verification.notes:
         tell(note)
     statuses: Counter[str] = Counter()

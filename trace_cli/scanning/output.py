@@ -17,6 +17,7 @@ from trace_cli.identity import file_identity
 from trace_cli.scanning.earlier import Earlier
 from trace_cli.scanning.events import Done, content_key
 from trace_cli.scanning.inputs import Input
+from trace_cli.scanning.marks import trust_sha256
 from trace_cli.scanning.run_record import RunRecord, run_path, utc_now
 from trace_cli.verdict import Provenance, Record, Verdict, from_json, to_json
 from trace_cli.writing import writing_to
@@ -89,8 +90,8 @@ class Output:
                     return old
         return None
 
-    def begin(self, tracing: "Tracing", provenance: Provenance) -> None:
-        self._tracing, self._provenance = tracing, provenance
+    def begin(self, tracing: "Tracing", provenance: Provenance, trust: str) -> None:
+        self._tracing, self._provenance = tracing, replace(provenance, trust_sha256=trust_sha256(trust))
         records = self._take_up() if self._appending and self._earlier else 0
         with ExitStack() as undo:
             if self._earlier and not self._continued:
@@ -104,6 +105,7 @@ class Output:
                 earlier_runs=_runs_of(self._continued),
                 model=str(tracing.tracer.model.folder.resolve()),
                 resuming=[earlier.path.name for earlier in self._earlier],
+                trust=trust,
                 tracing=tracing.snapshot(),
             )
             new = self._stored and not self._continued

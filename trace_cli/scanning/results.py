@@ -11,6 +11,7 @@ from trace_cli.audio.feed import Feed
 from trace_cli.audio.messages import Job
 from trace_cli.library.opening import Tracing
 from trace_cli.scanning.events import BEHIND_SECONDS, Advance, Done
+from trace_cli.scanning.marks import contradictions, trust_sha256
 from trace_cli.verdict import Audio, Chunk, Finding, Origin, Provenance, Verdict
 from trace_cli.verdicts.judging import Judged, Scored, judge_feed
 from trace_cli.verdicts.timeline import is_broken
@@ -68,11 +69,13 @@ class Judge:
             "scorer": tracer.scorer,
             "assumes_synthetic": tracer.model.assumes_synthetic,
             "enrolled": enrolled,
-            "provenance": replace(self.provenance, raw_rate=job.raw_rate),
+            "provenance": replace(
+                self.provenance, raw_rate=job.raw_rate, trust_sha256=trust_sha256(job.trust)
+            ),
         }
         if info is None or judged is None:
             return Verdict(verdict="error", reason=ending.reason, message=ending.message, **common)
-        warnings = list(info.warnings)
+        warnings = [*info.warnings, *contradictions(judged.finding, info.marks)]
         if any(span.reason == "damaged" and span.end > span.start for span in judged.unjudged):
             warnings.append("Part of the audio is damaged and was not judged.")
         if tracer.model.assumes_synthetic:
@@ -97,6 +100,7 @@ class Judge:
             segments=judged.segments,
             unjudged=judged.unjudged,
             audio=audio,
+            marks=info.marks,
             warnings=warnings,
         )
 

@@ -38,6 +38,7 @@ class RunRecord:
     earlier_runs: list[dict[str, Any]] = field(default_factory=list)  # those whose records were reused
     resuming: list[str] = field(default_factory=list)  # earlier outputs that an unfinished run draws on
     skipped: list[dict[str, str]] = field(default_factory=list)
+    trust: str = ""  # the certificates of `--trust`, in PEM
     tracing: dict[str, Any]  # the enrolled references, scorer and thresholds
 
     def write(self, output: Path) -> None:

@@ -18,6 +18,7 @@ from trace_cli.identity import file_state
 from trace_cli.scanning.events import Done, Event, Ready
 from trace_cli.scanning.in_memory import Audio, Buffer, as_stream
 from trace_cli.scanning.inputs import Input, is_stream, plan_jobs
+from trace_cli.scanning.marks import read_trust
 from trace_cli.scanning.output import Output
 from trace_cli.scanning.watching import Watcher
 from trace_cli.verdict import Chunk, Record, Verdict
@@ -40,21 +41,28 @@ class Scanner:
         scorer: str | None = None,
         device: str = "auto",
         precision: str = "auto",
+        trust: Input | Iterable[Input] = (),
     ) -> None:
         folder = model_folder(model)
         self._prepare(
             partial(_open_tracing, folder, Path(library) if library else None, scorer, device, precision),
             scorer,
+            trust,
         )
 
     @staticmethod
-    def opened_by(open_tracing: Callable[[], "Tracing"], scorer: str | None = None) -> "Scanner":
+    def opened_by(
+        open_tracing: Callable[[], "Tracing"], scorer: str | None = None, trust: Iterable[Input] = ()
+    ) -> "Scanner":
         """`open_tracing` is called once decoding has begun, so that it overlaps the import of torch."""
         scanner = object.__new__(Scanner)
-        scanner._prepare(open_tracing, scorer)
+        scanner._prepare(open_tracing, scorer, trust)
         return scanner
 
-    def _prepare(self, open_tracing: Callable[[], "Tracing"], scorer: str | None) -> None:
+    def _prepare(
+        self, open_tracing: Callable[[], "Tracing"], scorer: str | None, trust: Input | Iterable[Input]
+    ) -> None:
+        self.trust = read_trust([trust] if isinstance(trust, str | os.PathLike) else trust)
         self._open, self._scorer = open_tracing, scorer
         self._opening = threading.RLock()
         self._tracing: Tracing | None = None
@@ -103,7 +111,7 @@ class Scanner:
 
     def scan_audio(self, audio: Audio, raw_rate: int | None = None, *, name: str = STANDARD_INPUT) -> Verdict:
         """The verdict that an array, or a file's bytes, would get on disk. `name` becomes its `path`."""
-        (verdict,) = self.records(Feed([memory_job(audio, raw_rate, name, live=False)], head_start=0))
+        (verdict,) = self.records(self.feed_of(memory_job(audio, raw_rate, name, live=False)))
         assert isinstance(verdict, Verdict)
         return verdict
 
@@ -111,7 +119,10 @@ class Scanner:
         self, file: Audio, raw_rate: int | None = None, *, name: str = STANDARD_INPUT
     ) -> Iterator[Record]:
         """A `Chunk` for each window as it arrives, then the `Verdict`."""
-        return self.records(Feed([memory_job(file, raw_rate, name, live=True)], head_start=0))
+        return self.records(self.feed_of(memory_job(file, raw_rate, name, live=True)))
+
+    def feed_of(self, job: Job) -> Feed:
+        return Feed([replace(job, trust=self.trust)], head_start=0)
 
     def records(self, feed: Feed) -> Generator[Record]:
         """Closing `feed`, from any thread, ends them early."""
@@ -157,6 +168,7 @@ class Scan:
         self._scanner, self._cluster, self._watcher = scanner, cluster, watcher
         self.output = Output(out, inputs, appending=bool(watcher)) if out else None
         jobs = plan_jobs(watcher.arrivals() if watcher else inputs, raw_rate)
+        jobs = (replace(job, trust=scanner.trust) for job in jobs)
         self._jobs = self.output.annotated(jobs) if self.output else jobs
         self._feed = Feed(self._jobs, self.streams)
 
@@ -190,7 +202,7 @@ class Scan:
                 tracing, provenance, events = judge.tracing, judge.provenance, judge.events(self._feed)
             stack.callback(events.close)
             if output:
-                output.begin(tracing, provenance)
+                output.begin(tracing, provenance, scanner.trust)
             yield Ready(tracing, provenance)
             for event in events:
                 if isinstance(event, Done):
@@ -215,9 +227,12 @@ def scan(
     library: Input | None = None,
     scorer: str | None = None,
     device: str = "auto",
+    trust: Input | Iterable[Input] = (),
 ) -> list[Verdict]:
     """What `tracecli scan` does. For many calls, or for verdicts as they come, use a `Scanner`."""
-    return list(Scanner(model, library=library, scorer=scorer, device=device).scan(paths, out=out))
+    return list(
+        Scanner(model, library=library, scorer=scorer, device=device, trust=trust).scan(paths, out=out)
+    )
 
 
 def memory_job(audio: Audio, raw_rate: int | None, name: str, live: bool) -> Job:

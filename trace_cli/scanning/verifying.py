@@ -2,9 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,9 +16,10 @@ from trace_cli.library.database import FILE_NAME
 from trace_cli.library.opening import Tracing, open_tracing
 from trace_cli.model.folder import Model
 from trace_cli.scanning.events import Done
+from trace_cli.scanning.marks import read_trust
 from trace_cli.scanning.run_record import RunRecord, locate, run_path
 from trace_cli.scanning.scanner import Scanner
-from trace_cli.verdict import Verdict, read_verdicts, to_dict
+from trace_cli.verdict import EXPIRED, Credentials, Verdict, read_verdicts, to_dict
 
 Status = Literal[
     "reproduced",
@@ -34,7 +35,7 @@ Status = Literal[
 SAME = 1e-3
 # Of the larger of a score and 1. Another processor rounds differently; another number format more so.
 DRIFT, DRIFT_BETWEEN_PRECISIONS = 0.1, 0.5
-_WORDING = {"path", "message", "warnings", "provenance"}
+_WORDING = {"path", "message", "warnings", "problems", "provenance"}
 _RANKINGS = {"candidates", "best_guess", "channel"}  # near ties swap under drift
 
 
@@ -60,6 +61,7 @@ class Verification:
         library: Path | None = None,
         device: str = "auto",
         load: Callable[[Path, str, str], Model] = Model.load,
+        trust: Iterable[Path] = (),
     ) -> None:
         self._verdicts, self._root = verdicts, root
         self.total = sum(1 for _ in read_verdicts(verdicts))
@@ -67,6 +69,7 @@ class Verification:
             raise TraceError(f"{verdicts} holds no verdicts.")
         first = next(read_verdicts(verdicts))
         self._run = run = RunRecord.read(verdicts)
+        self._trust = read_trust(trust) or (run.trust if run else "")
         self.faults: list[str] = []
         self.notes: list[str] = []
         if run and run.output_sha256 and run.output_sha256 != file_sha256(verdicts):
@@ -111,7 +114,8 @@ class Verification:
                 elif old.sha256 is None:
                     yield Job(path=old.path, skipped="The scan could not read it, so it has no hash.")
                 else:
-                    yield file_job(old.path, locate(old.path, self._run, self._root), old.provenance.raw_rate)
+                    job = file_job(old.path, locate(old.path, self._run, self._root), old.provenance.raw_rate)
+                    yield replace(job, trust=self._trust)
 
         with closing(self._scanner.run(jobs())) as events:
             for done in (event for event in events if isinstance(event, Done)):
@@ -128,6 +132,9 @@ def compare(old: Verdict, new: Verdict) -> Check:
         return Check(old.path, "evidence_missing", f"{new.message} If it has moved, give --root.")
     if new.sha256 != old.sha256:
         return Check(old.path, "evidence_changed", f"Its SHA-256 is now {new.sha256}.")
+    if lapsed := _lapsed(old, new):
+        check = compare(old, replace(new, marks=[lapsed, *new.marks[1:]]))
+        return replace(check, message=f"{check.message} The signer's certificate has since expired.".strip())
     before, after = dict(_leaves(to_dict(old))), dict(_leaves(to_dict(new)))
     changed = [key for key in before.keys() | after.keys() if before.get(key) != after.get(key)]
     numbers = [key for key in changed if type(before.get(key)) is float is type(after.get(key))]
@@ -135,7 +142,7 @@ def compare(old: Verdict, new: Verdict) -> Check:
     moved = max((abs(before[key] - after[key]) / max(1, abs(before[key])) for key in numbers), default=0.0)
     setup = [
         name.removesuffix("_sha256")
-        for name in ("version", "model_sha256", "library_sha256")
+        for name in ("version", "model_sha256", "library_sha256", "trust_sha256")
         if getattr(old.provenance, name) != getattr(new.provenance, name)
     ]
     setup += ["enrolment"] * (old.enrolled != new.enrolled)
@@ -157,6 +164,15 @@ def compare(old: Verdict, new: Verdict) -> Check:
             return Check(old.path, "drifted_across_threshold", message)
     fields = ", ".join(sorted({str(key[0]) for key in changed}))
     return Check(old.path, "differs", f"The same evidence and setup give another {fields}. {answer}")
+
+
+def _lapsed(old: Verdict, new: Verdict) -> Credentials | None:
+    """The new credentials as they stood at the scan, if their certificate has expired since."""
+    match old.marks, new.marks:
+        case [Credentials() as then, *_], [Credentials() as now, *_]:
+            if EXPIRED in now.problems and EXPIRED not in then.problems:
+                return replace(now, trusted=then.trusted, problems=then.problems)
+    return None
 
 
 def _leaves(value: Any, key: tuple[str | int, ...] = ()) -> Iterator[tuple[tuple[str | int, ...], Any]]:

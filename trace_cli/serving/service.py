@@ -11,7 +11,6 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from trace_cli.audio.container import MAX_RATE, MIN_RATE
-from trace_cli.audio.feed import Feed
 from trace_cli.audio.messages import Job
 from trace_cli.scanning.scanner import Scanner
 from trace_cli.serving.limits import ID_LENGTH, Limits
@@ -75,7 +74,7 @@ class Service:
                     tell(record)
             return None
 
-        with closing(Feed([job], head_start=0)) as feed:
+        with closing(self.scanner.feed_of(job)) as feed:
             verdict = await self.in_thread(work)
         assert verdict
         return verdict
