@@ -173,3 +173,60 @@ def test_asvspoof_5(tmp_path):
             (files[0], "asvspoof5-A11", "dev", "D_1"),
             (files[1], "human-asvspoof5", "dev", "D_2"),
         ]
+
+
+KEYS_2021 = {
+    "LA": "LA_0001 LA_E_1 gsm loc_tx A16 spoof notrim eval\n"
+    "LA_0002 LA_E_2 none - bonafide bonafide only_speech hidden\n",
+    "DF": "LA_0001 DF_E_1 low_ogg asvspoof A09 spoof notrim progress traditional_vocoder - - - -\n"
+    "TEM1 DF_E_2 oggm4a vcc2020 Task1-team07 spoof notrim eval unknown Task1 team07 MM E\n"
+    "VCC2SF1 DF_E_3 nocodec vcc2018 - bonafide notrim eval bonafide - - - -\n",
+    "PA": "PA_0001 PA_E_1 R1 M2 d3 r2 m2 s3 c2 spoof notrim eval\n"
+    "PA_0001 PA_E_2 R2 M1 D5 - - - - bonafide trim hidden\n",
+}
+
+
+def test_asvspoof_2021(tmp_path):
+    for track, rows in KEYS_2021.items():
+        write(tmp_path / f"keys/{track}/CM/trial_metadata.txt", rows)
+        write(tmp_path / f"keys/{track}/ASV/trial_metadata.txt", rows.replace("bonafide", "target"))
+        for n in range(1, rows.count("\n") + 1):
+            part = "" if track == "LA" else f"ASVspoof2021_{track}_eval_part0{n % 2}/"
+            write(tmp_path / f"{part}ASVspoof2021_{track}_eval/flac/{track}_E_{n}.flac")
+    clips = read_corpus([tmp_path])
+    assert {c.path.stem: (c.source, c.kind, c.split, c.subset, c.group) for c in clips} == {
+        "LA_E_1": ("asvspoof2019-A16", "synthetic", "eval", "gsm", "LA_0001"),
+        "LA_E_2": ("human-asvspoof2019", "human", "extra", "hidden", "LA_0002"),
+        "DF_E_1": ("asvspoof2019-A09", "synthetic", "extra", "progress", "LA_0001"),
+        "DF_E_2": ("vcc2020-Task1-team07", "synthetic", "eval", "oggm4a", "TEM1"),
+        "DF_E_3": ("human-vcc2018", "human", "eval", "nocodec", "VCC2SF1"),
+        "PA_E_1": ("human-asvspoof2021-replayed", "human", "eval", "R1", "PA_0001"),
+        "PA_E_2": ("human-asvspoof2021-live", "human", "extra", "hidden", "PA_0001"),
+    }
+    keys = tmp_path / "keys/DF/CM/trial_metadata.txt"
+    assert read_corpus([tmp_path / "keys"]) == clips
+    assert read_corpus([keys]) == read_corpus([keys.parents[1]]) == clips[:3]
+    assert read_corpus([write(keys, "\ufeff\r\n" + KEYS_2021["DF"].replace(" ", "\t"))]) == clips[:3]
+    with pytest.raises(TraceError, match="line 4"):
+        read_corpus([write(keys, KEYS_2021["DF"] + "TEM1 DF_E_4 oggm4a\n")])
+    with pytest.raises(TraceError, match="CM, not ASV"):
+        read_corpus([tmp_path / "keys/LA/ASV/trial_metadata.txt"])
+    with pytest.raises(TraceError, match="not its keys"):
+        read_corpus([tmp_path / "ASVspoof2021_LA_eval"])
+    (bare,) = read_corpus([write(keys, "- DF_E_2 - - spoof - eval\n")])
+    assert (bare.source, bare.group, bare.subset) == ("asvspoof2021-fakes", None, None)
+
+
+def test_in_the_wild_s_speakers_are_never_sources(tmp_path):
+    rows = 'file,speaker,label\n0.wav,First Speaker,spoof\n1.wav,"Second, Jr.",bona-fide\n'
+    meta = write(tmp_path / "release_in_the_wild/meta.csv", rows)
+    files = [write(meta.with_name(f"{n}.wav")) for n in (0, 1)]
+    for given in (meta, meta.parent, tmp_path):
+        assert [(c.path, c.source, c.kind, c.split, c.group) for c in read_corpus([given])] == [
+            (files[0], "in-the-wild-fakes", "synthetic", "eval", "First Speaker"),
+            (files[1], "human-in-the-wild", "human", "eval", "Second, Jr."),
+        ]
+    with pytest.raises(TraceError, match="line 2: the label is '1'"):
+        read_corpus([write(meta, rows.replace("spoof", "1"))])
+    write(meta.with_name("manifest.csv"), "path,source,file,speaker,label\n0.wav,mine,x,y,z\n")
+    assert [clip.source for clip in read_corpus([meta.parent])] == ["mine"]

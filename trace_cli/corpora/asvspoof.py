@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from trace_cli.corpora.clip import Clip, Split
-from trace_cli.corpora.table import read_text
+from trace_cli.corpora.table import first_line, read_text
 from trace_cli.errors import TraceError
 
 _PROTOCOLS = ("ASVspoof2019.LA.cm.*.txt", "ASVspoof5.train.tsv", "ASVspoof5.*.track_1.tsv")
@@ -14,7 +14,7 @@ _EDITIONS = {5: ("asvspoof2019", 3, 4), 10: ("asvspoof5", 7, 8)}  # by width: na
 _SPLITS: dict[str, Split] = {"T": "train", "D": "dev", "E": "eval"}
 _FILE = re.compile(r"(?:LA_)?([TDE])_\w+")
 # The same algorithms, trained again for the eval set.
-_KIN = {"asvspoof2019-A16": "asvspoof2019-A04", "asvspoof2019-A19": "asvspoof2019-A06"}
+KIN = {"asvspoof2019-A16": "asvspoof2019-A04", "asvspoof2019-A19": "asvspoof2019-A06"}
 
 
 def read_asvspoof(path: Path) -> list[Clip] | None:
@@ -23,9 +23,8 @@ def read_asvspoof(path: Path) -> list[Clip] | None:
         folders = ("", "*protocols/", "LA/*protocols/")
         files = sorted(file for folder in folders for name in _PROTOCOLS for file in path.glob(folder + name))
     else:
-        with path.open("rb") as stream:
-            first = stream.readline(500).split()
-        files = [path] if len(first) in _EDITIONS and {b"spoof", b"bonafide"} & set(first) else []
+        first = first_line(path).split()
+        files = [path] if len(first) in _EDITIONS and {"spoof", "bonafide"} & set(first) else []
     return [clip for file in files for clip in _clips(file)] if files else None
 
 
@@ -54,5 +53,5 @@ def _clips(protocol: Path) -> Iterator[Clip]:
             _SPLITS[file[1]],
             language="en",
             group=cells[0],
-            kin_of=_KIN.get(source),
+            kin_of=KIN.get(source),
         )

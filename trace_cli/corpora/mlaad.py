@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trace_cli.corpora.clip import SPLIT_NAMES, Clip, label_or_none
 from trace_cli.corpora.splitting import split_automatically
-from trace_cli.corpora.table import read_table
+from trace_cli.corpora.table import first_line, read_table
 from trace_cli.errors import TraceError
 
 _COLUMNS = ("path", "model_name")
@@ -39,9 +39,8 @@ def _protocol_files(path: Path) -> list[Path]:
 
 
 def _is_protocol(file: Path) -> bool:
-    with file.open("rb") as stream:
-        header = stream.readline(200)
-    return b"model_name" in header and b"source" not in header
+    header = first_line(file)
+    return "model_name" in header and "source" not in header
 
 
 def _protocol_clips(file: Path, root: Path) -> Iterator[Clip]:

@@ -4,11 +4,14 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from trace_cli.corpora.asvspoof import read_asvspoof
+from trace_cli.corpora.asvspoof2021 import read_asvspoof2021
 from trace_cli.corpora.clip import Clip
+from trace_cli.corpora.in_the_wild import read_in_the_wild
 from trace_cli.corpora.mailabs import keep_originals, read_mailabs
 from trace_cli.corpora.manifest import read_manifest
 from trace_cli.corpora.mlaad import read_mlaad
 from trace_cli.corpora.splitting import some
+from trace_cli.corpora.table import read_text
 from trace_cli.corpora.trees import AUGMENTATION_FOLDERS, audio_files, read_folders
 from trace_cli.errors import TraceError, UsageError
 
@@ -17,6 +20,8 @@ READERS: tuple[Callable[[Path], list[Clip] | None], ...] = (
     read_mlaad,
     read_asvspoof,
     read_manifest,
+    read_asvspoof2021,
+    read_in_the_wild,
     read_mailabs,
     read_folders,
 )
@@ -27,11 +32,16 @@ def read_corpus(
     splits: Collection[str] | None = None,
     on_missing: Callable[[str], None] | None = None,
 ) -> list[Clip]:
-    """The clips of `splits` (default: all), once each, after checking that their files exist.
+    return choose_clips(list_corpus(paths), splits, on_missing)
+
+
+def choose_clips(
+    listed: Sequence[Clip], splits: Collection[str] | None, on_missing: Callable[[str], None] | None
+) -> list[Clip]:
+    """The clips of `splits` (None for all), after checking that their files exist.
 
     Missing files are an error. With `on_missing`, they are described to it and left out instead.
     """
-    listed = list_corpus(paths)
     clips = [clip for clip in listed if splits is None or clip.split in splits]
     if not clips:
         present = ", ".join(sorted({clip.split for clip in listed}))
@@ -62,10 +72,12 @@ def _read(path: Path) -> list[Clip]:
     if not path.exists():
         raise UsageError(f"{path} does not exist. Give a CSV manifest, a protocol file or a corpus folder.")
     clips = next((found for reader in READERS if (found := reader(path)) is not None), None)
+    if clips is None and path.is_file():
+        read_text(path)  # its encoding may be why no reader knew it
     if not clips:
         raise TraceError(
             f"{path} lists no clips. Give a CSV manifest with the columns path and source, a folder of "
-            "audio for each source, MLAAD, M-AILABS or ASVspoof."
+            "audio for each source, MLAAD, M-AILABS, the keys of ASVspoof, or In-the-Wild."
         )
     return clips
 
