@@ -7,6 +7,7 @@ from trace_cli.version import __version__
 
 if TYPE_CHECKING:
     from trace_cli.errors import TraceError, UsageError
+    from trace_cli.evaluation.embeddings import Embeddings, embed
     from trace_cli.library.calibration import calibrate
     from trace_cli.library.enrolment import enroll
     from trace_cli.linking.clustering import cluster
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Chunk",
+    "Embeddings",
     "Scanner",
     "Targets",
     "TraceError",
@@ -26,6 +28,7 @@ __all__ = [
     "calibrate",
     "cluster",
     "compare",
+    "embed",
     "enroll",
     "read_verdicts",
     "scan",
@@ -37,6 +40,7 @@ _HOMES = {
     "errors": ("TraceError", "UsageError"),
     "scanning.scanner": ("Scanner", "scan"),
     "library.calibration": ("calibrate",),
+    "evaluation.embeddings": ("Embeddings", "embed"),
     "linking.clustering": ("cluster",),
     "linking.comparison": ("compare",),
     "library.enrolment": ("enroll",),

@@ -22,6 +22,7 @@ COMMANDS = (
     "sources",
     "compare",
     "cluster",
+    "embed",
     "report",
     "verify",
     "extract",

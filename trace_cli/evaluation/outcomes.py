@@ -10,6 +10,7 @@ import numpy as np
 
 from trace_cli.audio.outline import Outline
 from trace_cli.corpora.clip import FACTORS, Clip
+from trace_cli.evaluation.embeddings import speech_rows
 from trace_cli.evaluation.scenarios import is_kin, scenario_of, seen_labels
 from trace_cli.features.extraction import Features
 from trace_cli.model.folder import Model
@@ -82,8 +83,7 @@ def judge_clips(
         if outline.places:
             windows = next(observations)
             timeline.add(outline.places, tracer.weigh(windows))
-            speech = windows.evidence.speech >= 0
-            pooled.append((windows[speech] if speech.any() else windows).pooled())
+            pooled.append(windows[speech_rows(windows)].pooled())
         findings.append(judge_recording(timeline, outline.info).finding)
     # What a finding does not hold comes from the clip's speech as a whole.
     observed = Observed.join(pooled)
