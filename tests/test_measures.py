@@ -10,6 +10,7 @@ from sklearn.metrics import f1_score
 
 from trace_cli.corpora.clip import Clip
 from trace_cli.evaluation.channels import ChannelRates
+from trace_cli.evaluation.detection import Detector
 from trace_cli.evaluation.figures import contrast, mean_of_sources, share
 from trace_cli.evaluation.measures import measure
 from trace_cli.evaluation.outcomes import FactorOutcomes, Outcomes
@@ -34,6 +35,7 @@ anna   a  0  -5 human           -  -     vits  -
 boris  a  0  4  unknown_source  -  -     vits  vits
 music  a  0  0  no_speech       -  -     vits  -
 """
+RESULT = {"model_sha256": "ab", "scorer": "sme", "clips": {"all": 13, "fitted_on": 0}}
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +79,8 @@ def test_every_rate(outcomes):
             "auroc": 15 / 16,
             "closed_set_f1": (6 / 7 + 0) / 2,
             "detection_eer": 1 / 4,
+            "min_dcf": 2 / 8,
+            "synthetic_called_synthetic": 6 / 8,
             "cllr": 1,
             "human_false_alarm": 1 / 4,
             "false_clearance": 1 / 8,
@@ -109,6 +113,47 @@ def test_breakdowns(outcomes):
     json.dumps(result, allow_nan=False)
 
 
+def test_detection_of_each_source_and_subset(outcomes):
+    subset = np.where(np.isin(outcomes.source, ["new", "anna"]), "both", outcomes.subset)
+    result = measure(replace(outcomes, subset=subset))
+    costs = {name: source.get("min_dcf") for name, source in result["sources"].items()}
+    # Finding the last two of `new` would cost a false alarm on boris: 1.9 / 4, which is less than 2 / 3.
+    expected = {"a": 0, "b": 0, "twin": 0, "new": 1.9 / 4, "anna": 0, "boris": 2 / 8, "music": None}
+    assert costs == pytest.approx(expected)
+    assert result["sources"]["new"]["detection_eer"] == pytest.approx(1 / 4)
+    assert result["sources"]["new"]["synthetic_called_synthetic"] == pytest.approx(1 / 3)
+    figures = {name: part["min_dcf"] for name, part in result["subsets"].items()}
+    assert {name: (f["value"], f["clips"]) for name, f in figures.items()} == {"both": (0, 6), "hard": (0, 6)}
+    assert figures["hard"]["high"] == 1, "four people cannot show that the cost is low"
+
+
+def test_a_paired_interval_sees_a_lead_that_separate_ones_miss(outcomes):
+    """One source on each side, as in In-the-Wild, whose speakers differ far more than the detectors do."""
+    random, synthetic, speaker = np.random.default_rng(0), np.arange(1200) % 2 == 0, np.arange(1200) // 100
+    kind = np.where(synthetic, "synthetic", "human")
+    labels = replace(outcomes, source=kind, kind=kind, group=speaker.astype(str))
+    noise = random.normal(size=1200) + np.linspace(-3, 3, 12)[speaker]
+    ours, theirs = (Detector(labels, noise + lead * synthetic, kind != "") for lead in (2.5, 1.5))
+    own, other, gap = (
+        f["detection_eer"] for f in (ours.figures(), theirs.figures(), ours.differences(theirs))
+    )
+    assert own["high"] > other["low"]
+    assert gap["value"] == pytest.approx(own["value"] - other["value"])
+    assert gap["low"] < gap["value"] < gap["high"] < 0
+
+
+def test_saving_rates_keeps_what_else_was_measured_of_that_model(outcomes, tmp_path):
+    rates, path = ChannelRates(), tmp_path / "metrics.json"
+    rates.add("clean", outcomes)
+    for model, kept in (("ab", True), ("cd", False), (None, False)):
+        noisy = {"mine": 2, "false_naming": {"rate": 1}}
+        path.write_text(json.dumps({"model_sha256": model, "splices": 1, "channels": {"noisy": noisy}}))
+        assert rates.save(tmp_path, RESULT, "dev") == ([] if kept else ["splices"])
+        saved = json.loads(path.read_text())
+        assert ("splices" in saved, "mine" in saved["channels"]["noisy"]) == (kept, kept)
+        assert saved["model_sha256"] == "ab" and "false_naming" not in saved["channels"]["noisy"]
+
+
 def test_a_lost_clip_does_not_dilute_a_false_rate(outcomes):
     lost = np.arange(13) == 8
     verdict = np.where(lost, "error", outcomes.verdict)
@@ -136,7 +181,7 @@ def test_copies_of_a_clip_do_not_narrow_a_channel_s_interval(outcomes, tmp_path)
     saved, rates = [], ChannelRates()
     for condition in ("clean", "opus"):
         rates.add(condition, outcomes)
-        rates.save(tmp_path, {"scorer": "sme", "clips": {"all": 13, "fitted_on": 0}}, "dev")
+        rates.save(tmp_path, RESULT, "dev")
         saved.append(json.loads((tmp_path / "metrics.json").read_text())["channels"])
     expected = {"rate": 0, "low": 0, "high": 1 - 0.025 ** (1 / 3), "clips": 3}
     assert [channels["wideband"]["human_false_alarm"] for channels in saved] == [pytest.approx(expected)] * 2

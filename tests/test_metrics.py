@@ -97,3 +97,16 @@ def test_the_bootstrap_redraws_sources_not_clips():
     assert interval == pytest.approx((0.2, 0.8))  # the quantiles of Binomial(10, 1/2), not of 5,000 clips
     stratified = metrics.bootstrap(lambda w: metrics.accuracy(sources < 5, w), sources, strata=sources < 5)
     assert stratified == (0.5, 0.5)
+
+
+@given(st.integers(0, 10_000))
+def test_min_dcf_is_that_of_asvspoof_5(seed):
+    """In the challenge's own terms, where bona fide speech is the target and scores higher."""
+    scores, spoof, weights = random_case(seed)
+    bona_fide, spoofed = (np.repeat(-scores[side], weights[side]) for side in (~spoof, spoof))
+    costs = [
+        1 * (1 - 0.05) * np.mean(bona_fide < threshold) + 10 * 0.05 * np.mean(spoofed >= threshold)
+        for threshold in (*-scores, math.inf)
+    ]
+    assert metrics.min_dcf(scores, spoof, weights) == pytest.approx(min(costs) / min(1 * 0.95, 10 * 0.05))
+    assert metrics.min_dcf(np.zeros(60), spoof) == 1

@@ -13,6 +13,12 @@ import numpy as np
 Weights: TypeAlias = np.ndarray | None
 Result: TypeAlias = Any  # a float, or [B] of them
 
+# Those of ASVspoof 5, track 1. There a "miss" is a person rejected, and a "false alarm" a spoof accepted.
+DCF = {"prior_synthetic": 0.05, "cost_accusing": 1, "cost_clearing": 10}
+FALSE_ALARM_WEIGHT = (
+    DCF["cost_accusing"] * (1 - DCF["prior_synthetic"]) / (DCF["cost_clearing"] * DCF["prior_synthetic"])
+)
+
 
 def accuracy(right: np.ndarray, weights: Weights = None) -> Result:
     """The weighted mean of `right`, and so any other rate too."""
@@ -50,6 +56,12 @@ def fpr95(scores: np.ndarray, positive: np.ndarray, weights: Weights = None) -> 
 def eer(scores: np.ndarray, positive: np.ndarray, weights: Weights = None) -> Result:
     """The rate at which misses equal false acceptances, interpolated between thresholds."""
     return _crossing(*det_points(scores, positive, weights))
+
+
+def min_dcf(scores: np.ndarray, synthetic: np.ndarray, weights: Weights = None) -> Result:
+    """ASVspoof 5's minimum normalised detection cost: 0 is perfect, and 1 is that of clearing everything."""
+    false, miss = det_points(scores, synthetic, weights)
+    return (FALSE_ALARM_WEIGHT * false + miss).min(-1)
 
 
 def eerc(scores: np.ndarray, known: np.ndarray, right: np.ndarray, weights: Weights = None) -> Result:

@@ -3,8 +3,9 @@
 import json
 import re
 from enum import StrEnum
+from itertools import cycle
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +18,9 @@ from trace_cli.reporting.text import printable
 from trace_cli.version import __version__
 from trace_cli.writing import written_atomically
 
+if TYPE_CHECKING:
+    from trace_cli.evaluation.score_file import ScoreFile
+
 
 class SplitChoice(StrEnum):
     train = "train"
@@ -24,6 +28,11 @@ class SplitChoice(StrEnum):
     eval = "eval"
     extra = "extra"
     all = "all"
+
+
+class Direction(StrEnum):
+    synthetic = "synthetic"
+    human = "human"
 
 
 def evaluate(
@@ -62,6 +71,23 @@ def evaluate(
         Path | None,
         typer.Option("--scores", dir_okay=False, help="A CSV file for each clip's verdict and scores."),
     ] = None,
+    against: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--against",
+            exists=True,
+            dir_okay=False,
+            help="Another detector's score file, to compare on the same clips. May be repeated.",
+        ),
+    ] = None,
+    higher: Annotated[
+        list[Direction] | None,
+        typer.Option("--higher", help="What a higher score means in --against: once, or for each file."),
+    ] = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option("--against-column", help="The scores' column, by name or from 1, if there are several."),
+    ] = None,
     noise: NoiseOption = None,
     rooms: RoomsOption = None,
     skip_missing: SkipMissingOption = False,
@@ -78,8 +104,10 @@ def evaluate(
       tracecli evaluate manifest.csv --model runs/mine --plots plots --scores scores.csv
       tracecli evaluate manifest.csv --model runs/a --model runs/b --json
       tracecli evaluate MLAAD M-AILABS --model runs/mine --condition clean --condition telephone
+      tracecli evaluate keys/DF/CM/trial_metadata.txt --against score.txt --higher human
     """
-    from trace_cli.corpora.reading import read_corpus
+    from trace_cli.corpora.reading import choose_clips, list_corpus
+    from trace_cli.evaluation.score_file import read_other_scores
     from trace_cli.training.backgrounds import degrader_for
 
     models, conditions = (
@@ -89,24 +117,35 @@ def evaluate(
     if save_rates and len(models) > 1:
         raise UsageError("--save-rates writes the rates of one model. Give --model once.")
     if scores:
-        _check_scores_path(scores)
+        _check_scores_path(scores, against or [])
+    files = _score_files(against or [], higher or [], columns or [])
+    if files and "clean" not in conditions:
+        raise UsageError("--against holds scores of the clips as they are. Add --condition clean.")
     degrader = degrader_for(corpora, noise, rooms)
     for condition in conditions:
         degrader.steps(condition)
-    clips = read_corpus(corpora, None if split == "all" else [split], warn if skip_missing else None)
+    listed = list_corpus(corpora)
+    clips = choose_clips(listed, None if split == "all" else [split], warn if skip_missing else None)
+    others = [read_other_scores(file, clips, listed) for file in files]
+    for warning in (warning for other in others for warning in other.warnings):
+        warn(warning)
     for folder in filter(None, (plots, save_rates, scores and scores.parent)):
         folder.mkdir(parents=True, exist_ok=True)  # fail now, not after hours of extraction
 
     from tqdm import tqdm
 
+    from trace_cli.evaluation.against import compare_detectors
     from trace_cli.evaluation.channels import ChannelRates
     from trace_cli.evaluation.clip_rows import score_rows
     from trace_cli.evaluation.protocol import EVALUATION_SCHEMA, evaluate_model
     from trace_cli.features.extraction import Extractor
+    from trace_cli.metrics import DCF
     from trace_cli.reporting.spreadsheet import as_csv
     from trace_cli.verdicts.tracer import Tracer
 
     tracers = [Tracer(load_model(model, device, precision), scorer=scorer) for model in models]
+    if others and any(tracer.model.assumes_synthetic for tracer in tracers):
+        raise UsageError("A model that assumes synthetic input detects nothing. Leave out --against.")
     results, rates = [], ChannelRates()
     rows: list[dict[str, object]] = []
     for number, (model, tracer) in enumerate(zip(models, tracers, strict=True), 1):
@@ -117,34 +156,54 @@ def evaluate(
                 result, outcomes = evaluate_model(tracer, extractor, clips, condition, bar.update)
             for warning in result["warnings"]:
                 warn(f"{title}: {warning}")
+            beside = others if condition == "clean" else []
+            if beside:
+                result["against"] = [compare_detectors(outcomes, other) for other in beside]
             results.append({"model": model, **result})
             rates.add(condition, outcomes)
             if scores:
                 copy = {"model": model, "condition": condition}
-                rows += [{**copy, **row} for row in score_rows(clips, outcomes.findings)]
+                rows += [{**copy, **row} for row in score_rows(clips, outcomes.findings, beside)]
             if plots:
-                from trace_cli.evaluation.plots import plot_all
+                from trace_cli.evaluation.plots import plot_against, plot_all
 
                 names = [f"{number}-{Path(model).name}"] * (len(models) > 1) + [condition] * (
                     len(conditions) > 1
                 )
-                plot_all(
-                    plots.joinpath(*(re.sub(r"[^\w+-]", "-", n) for n in names)), outcomes, tracer, title
-                )
+                folder = plots.joinpath(*(re.sub(r"[^\w+-]", "-", n) for n in names))
+                plot_all(folder, outcomes, tracer, title)
+                for place, other in enumerate(beside, 1):
+                    plot_against(folder / f"det-against-{place}.png", outcomes, other, title)
     if scores:
         with written_atomically(scores) as draft:
             draft.write_bytes(as_csv(rows, marked=False).encode())
-    if save_rates:
-        rates.save(save_rates, results[0], split)
+    if save_rates and (lost := rates.save(save_rates, results[0], split)):
+        warn(f"The earlier metrics.json did not name this model, so these were not kept: {', '.join(lost)}.")
     if as_json:
         run = {"schema": EVALUATION_SCHEMA, "version": __version__, "corpora": list(map(str, corpora))}
-        emit(json.dumps({**run, "split": split, "results": results}, indent=1, allow_nan=False))
+        emit(json.dumps({**run, "split": split, "dcf": DCF, "results": results}, indent=1, allow_nan=False))
     else:
         _print_tables(results, details)
 
 
-def _check_scores_path(path: Path) -> None:
+def _score_files(paths: list[Path], higher: list[Direction], columns: list[str]) -> list["ScoreFile"]:
+    from trace_cli.evaluation.score_file import ScoreFile
+
+    if paths and not higher:
+        raise UsageError(
+            "Say what a higher score means in --against: --higher human, as in ASVspoof's score files, "
+            "or --higher synthetic."
+        )
+    for option, values in (("--higher", higher), ("--against-column", columns)):
+        if values and (not paths or len(values) not in (1, len(paths))):
+            raise UsageError(f"{option} describes --against FILE. Give it once, or once for each file.")
+    return list(map(ScoreFile, paths, cycle(higher), cycle(columns or [""])))
+
+
+def _check_scores_path(path: Path, against: list[Path]) -> None:
     """Earlier scores may be replaced, but a slip must not cost a manifest or a recording."""
+    if path.exists() and any(map(path.samefile, against)):
+        raise UsageError(f"{path} is also given to --against. Give --scores a new name.")
     header = b'"model","condition","path",'
     if path.is_file():
         with path.open("rb") as file:
@@ -157,7 +216,7 @@ def _check_scores_path(path: Path) -> None:
 def _print_tables(results: list[dict[str, Any]], details: bool) -> None:
     from rich.console import Console
 
-    from trace_cli.reporting.metric_tables import LEGEND, comparison_tables, detail_tables
+    from trace_cli.reporting.metric_tables import LEGEND, against_tables, comparison_tables, detail_tables
 
     console = Console(highlight=False)
     if not console.is_terminal:
@@ -166,4 +225,6 @@ def _print_tables(results: list[dict[str, Any]], details: bool) -> None:
         console.print(*detail_tables(result))
     if len(results) > 1:
         console.print(*comparison_tables(results, console.width))
+    for table in (table for result in results for table in against_tables(result)):
+        console.print(table)
     console.print(LEGEND, markup=False)

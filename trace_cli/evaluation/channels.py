@@ -11,7 +11,7 @@ import numpy as np
 from trace_cli.evaluation.figures import share
 from trace_cli.evaluation.measures import events
 from trace_cli.evaluation.outcomes import Outcomes
-from trace_cli.writing import written_atomically
+from trace_cli.writing import write_file
 
 RATES_FORMAT = 1
 _RATES = ("human_false_alarm", "false_clearance", "false_naming", "known_misnamed", "known_named")
@@ -33,8 +33,11 @@ class ChannelRates:
                 clips = np.flatnonzero(among & (outcomes.channel == channel))
                 self._rows[channel, name].append((event[clips], outcomes.source[clips], clips))
 
-    def save(self, folder: Path, result: Mapping[str, Any], split: str) -> None:
-        """`result` is that of any of the conditions."""
+    def save(self, folder: Path, result: Mapping[str, Any], split: str) -> list[str]:
+        """`result` is that of any of the conditions. Returns the keys of the earlier file that were lost.
+
+        What others measured and stored there is kept, if the file says that it is of this very model.
+        """
         channels: dict[str, dict[str, Any]] = {
             c: {"conditions": names} for c, names in self._conditions.items()
         }
@@ -54,5 +57,20 @@ class ChannelRates:
                 f" {counts['fitted_on']:,} of the clips helped to fit the model, so the rates are too low."
             )
         stored = {"format": RATES_FORMAT, "scorer": result["scorer"], "channels": channels, "method": method}
-        with written_atomically(folder / "metrics.json") as draft:
-            draft.write_text(json.dumps(stored, indent=1) + "\n")
+        stored["model_sha256"] = result["model_sha256"]
+        earlier = _earlier(folder / "metrics.json")
+        if earlier.get("model_sha256") == result["model_sha256"]:
+            stored = earlier | stored
+            for channel, rates in channels.items():
+                before = earlier.get("channels", {}).get(channel, {})
+                rates |= {key: value for key, value in before.items() if key not in ("conditions", *_RATES)}
+        write_file(folder / "metrics.json", json.dumps(stored, indent=1) + "\n")
+        return [key for key in earlier if key not in stored]
+
+
+def _earlier(path: Path) -> dict[str, Any]:
+    try:
+        stored = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+    return stored if isinstance(stored, dict) else {}

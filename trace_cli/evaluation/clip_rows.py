@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from trace_cli.corpora.clip import FACTORS, Clip
+from trace_cli.evaluation.score_file import OtherScores
 from trace_cli.verdict import Finding
 
 
-def score_rows(clips: Sequence[Clip], findings: Sequence[Finding]) -> Iterator[dict[str, object]]:
+def score_rows(
+    clips: Sequence[Clip], findings: Sequence[Finding], others: Sequence[OtherScores] = ()
+) -> Iterator[dict[str, object]]:
     """Every value of a finding is the one in `scan`'s record of that audio."""
-    for clip, finding in zip(clips, findings, strict=True):
+    for i, (clip, finding) in enumerate(zip(clips, findings, strict=True)):
         synthetic = finding.synthetic
         row: dict[str, object] = {
             "path": str(clip.path),
@@ -32,4 +35,6 @@ def score_rows(clips: Sequence[Clip], findings: Sequence[Finding]) -> Iterator[d
                 f"{name}_best_guess": factor and factor.best_guess,
                 f"{name}_score": factor and factor.score,
             }
+        for place, other in enumerate(others, 1):
+            row[f"against_{place}"] = float(other.scores[i]) if other.paired[i] else None
         yield row

@@ -33,8 +33,12 @@ def plot_det(
     title: str,
     threshold: float | None = None,
     names: tuple[str, str] = ("known", "unknown"),
+    beside: Mapping[str, np.ndarray] | None = None,
 ) -> None:
-    """Misses against false acceptances on normal-deviate axes. `names` are of the positives and the rest."""
+    """Misses against false acceptances on normal-deviate axes. `names` are of the positives and the rest.
+
+    `beside` holds other detectors' scores of the same clips.
+    """
     low, high = _PERCENTS[0], _PERCENTS[-1]
 
     def shown(rates: np.ndarray) -> np.ndarray:
@@ -43,8 +47,9 @@ def plot_det(
     with drawing(path, title, (5.5, 5.5)) as figure:
         axes = figure.subplots()
         axes.plot([low, high], [low, high], ":", color="grey")
-        label = f"EER {eer(scores, positive):.1%}"
-        axes.plot(*map(shown, det_points(scores, positive)), label=label, linewidth=2)
+        for name, curve in {"": scores, **(beside or {})}.items():
+            label = f"EER {eer(curve, positive):.1%} {name}".strip()
+            axes.plot(*map(shown, det_points(curve, positive)), label=label, linewidth=2)
         if threshold is not None:
             false, miss = (scores[~positive] >= threshold).mean(), (scores[positive] < threshold).mean()
             label = f"at the threshold: {false:.1%} accepted, {miss:.1%} rejected"

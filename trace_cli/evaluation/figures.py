@@ -8,6 +8,13 @@ import numpy as np
 from trace_cli import metrics
 
 Figure = dict[str, Any] | None  # None where there are no clips to measure it on
+# From a value and a number of clips, the least that an interval must span. Where no error happened to be
+# seen, a bootstrap alone claims certainty.
+Floor = Callable[[float, float], tuple[float, float]]
+
+
+def rate_floor(rate: float, trials: float) -> tuple[float, float]:
+    return metrics.binomial_interval(min(rate, 1) * trials, trials)
 
 
 def share(event: np.ndarray, source: np.ndarray, distinct: int | None = None) -> Figure:
@@ -21,7 +28,8 @@ def share(event: np.ndarray, source: np.ndarray, distinct: int | None = None) ->
     def estimate(weights: np.ndarray) -> dict[str, float]:
         value = float(metrics.accuracy(rates, weights))
         drawn = metrics.bootstrap(lambda times: metrics.accuracy(rates, times * weights), names)
-        low, high = _widened(drawn, value, _effective_size((weights / counts)[codes]) * clips / len(event))
+        trials = _effective_size((weights / counts)[codes]) * clips / len(event)
+        low, high = _widened(drawn, rate_floor(value, trials))
         return {"value": value, "low": low, "high": high}
 
     balanced = estimate(np.ones(len(names)))
@@ -29,26 +37,30 @@ def share(event: np.ndarray, source: np.ndarray, distinct: int | None = None) ->
 
 
 def contrast(
-    metric: Callable[[np.ndarray], Any], source: np.ndarray, positive: np.ndarray, is_rate: bool = True
+    metric: Callable[[np.ndarray], Any],
+    source: np.ndarray,
+    positive: np.ndarray,
+    floor: Floor | None = rate_floor,
+    units: np.ndarray | None = None,
 ) -> Figure:
     """A metric of two classes, as a function of clip weights. Each class's sources are redrawn apart.
 
-    `is_rate` says that it is the share of negatives accepted at some threshold.
+    `floor` is given the number of negatives. `units` are redrawn in place of the sources.
     """
-    sizes = [len(np.unique(source[side])) for side in (positive, ~positive)]
-    if not min(sizes):
+    units = source if units is None else units
+    if not (fewest := min(len(np.unique(units[side])) for side in (positive, ~positive))):
         return None
 
     def estimate(weights: np.ndarray) -> dict[str, float | None]:
         value = float(metric(weights))
-        if min(sizes) == 1:
+        if fewest == 1:
             return {"value": value, "low": None, "high": None}
-        drawn = metrics.bootstrap(lambda times: metric(times * weights), source, positive)
-        low, high = _widened(drawn, value, _effective_size(weights[~positive])) if is_rate else drawn
+        drawn = metrics.bootstrap(lambda times: metric(times * weights), units, positive)
+        low, high = _widened(drawn, floor(value, _effective_size(weights[~positive]))) if floor else drawn
         return {"value": value, "low": low, "high": high}
 
     per_clip, balanced = estimate(np.ones(len(source))), estimate(metrics.equal_weights(source))
-    return {**per_clip, "balanced": balanced, "clips": len(source), "sources": sum(sizes)}
+    return {**per_clip, "balanced": balanced, "clips": len(source), "sources": len(np.unique(source))}
 
 
 def mean_of_sources(values: np.ndarray, less: np.ndarray | None = None) -> Figure:
@@ -63,10 +75,8 @@ def mean_of_sources(values: np.ndarray, less: np.ndarray | None = None) -> Figur
     return {"value": float(terms.sum()), "low": low, "high": high, "sources": len(terms)}
 
 
-def _widened(drawn: tuple[float, float], rate: float, trials: float) -> tuple[float, float]:
-    """Takes in the binomial interval: where no error happened to be seen, a bootstrap claims certainty."""
-    low, high = metrics.binomial_interval(min(rate, 1) * trials, trials)
-    return min(drawn[0], low), max(drawn[1], high)
+def _widened(drawn: tuple[float, float], floor: tuple[float, float]) -> tuple[float, float]:
+    return min(drawn[0], floor[0]), max(drawn[1], floor[1])
 
 
 def _effective_size(weights: np.ndarray) -> float:

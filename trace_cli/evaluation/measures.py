@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from trace_cli import metrics
-from trace_cli.evaluation.figures import Figure, contrast, mean_of_sources, share
+from trace_cli.evaluation.detection import DETECTION_METRICS, Detector
+from trace_cli.evaluation.figures import Figure, contrast, mean_of_sources, rate_floor, share
 from trace_cli.evaluation.outcomes import Outcomes
 from trace_cli.evaluation.scenarios import SCENARIOS
 from trace_cli.evaluation.trials import SHOTS, compacted, k_shot_f1
@@ -25,6 +26,7 @@ def events(o: Outcomes) -> Events:
         "false_naming": (o.unknown & o.scored, o.named != ""),
         "known_misnamed": (o.known & o.scored, (o.named != "") & (o.named != o.source)),
         "known_named": (o.known, o.named == o.source),
+        "synthetic_called_synthetic": (o.synthetic, accused),
         "unknown_called_synthetic": (o.unknown, accused),
         "human_called_human": (o.human, o.verdict == "human"),
         "inconclusive": (o.human | o.synthetic, ~accused & (o.verdict != "human")),
@@ -52,6 +54,8 @@ def measure(o: Outcomes) -> dict[str, Any]:
         if group is None or (group != "").any()
     }
 
+    detector = None if o.synthetic_score is None else Detector(o, o.synthetic_score, o.human | o.synthetic)
+
     def part(rows: np.ndarray, whole_sources: bool = True) -> dict[str, Any]:
         """Its unknown clips are set against all the known ones, so that every part has the same threshold."""
         figures = {**_shares(o, rates, rows), **_open_set(o, rows & o.unknown, ("fpr95", "eerc"))}
@@ -59,23 +63,29 @@ def measure(o: Outcomes) -> dict[str, Any]:
             figures[f"{k}_shot_f1"] = mean_of_sources(f1[np.isin(names, o.source[rows])])
         return {name: figure for name, figure in figures.items() if figure}
 
+    def subset(rows: np.ndarray) -> dict[str, Any]:
+        detection = detector.part(rows).figures() if detector else {}
+        return part(rows, False) | {name: figure for name, figure in detection.items() if figure}
+
     shares = _shares(o, rates, np.ones_like(o.known))
+    sources = _by_source(o, rates, {k: dict(zip(names, f, strict=True)) for k, f in trials["random"].items()})
+    for name, values in detector.by_source().items() if detector else ():
+        sources[name] |= values
     return {
         "metrics": {
             "accuracy": shares.pop("accuracy"),
             **_open_set(o, o.unknown, ("fpr95", "eerc", "ood_eer", "auroc")),
             "closed_set_f1": _closed_set_f1(o),
-            **_detection(o),
+            **(detector.figures() if detector else dict.fromkeys(DETECTION_METRICS)),
+            "cllr": _cllr(o, detector),
             **shares,
         },
         "k_shot": {draw: {k: _k_shot(f1, seen) for k, f1 in by_k.items()} for draw, by_k in trials.items()},
         "kin": {"kin": part(o.kin), "strangers": part(o.unknown & ~o.kin)} if o.kin.any() else {},
         "scenarios": {name: part(o.scenario == name) for name in SCENARIOS if name in o.scenario},
-        "subsets": {str(name): part(o.subset == name, False) for name in np.unique(o.subset) if name},
+        "subsets": {str(name): subset(o.subset == name) for name in np.unique(o.subset) if name},
         "human_corpora": {str(name): part(o.source == name, False) for name in np.unique(o.source[o.human])},
-        "sources": _by_source(
-            o, rates, {k: dict(zip(names, f, strict=True)) for k, f in trials["random"].items()}
-        ),
+        "sources": sources,
         "gate": {
             name: {label: float(weights[rows].mean()) for label, rows in standings(o).items() if rows.any()}
             for name, weights in o.gate.items()
@@ -104,7 +114,10 @@ def _open_set(o: Outcomes, unknown: np.ndarray, names: tuple[str, ...]) -> dict[
         "ood_eer": partial(metrics.eer, scores, known),
         "auroc": partial(metrics.auroc, scores, known),
     }
-    return {name: contrast(functions[name], o.source[rows], known, name != "auroc") for name in names}
+    return {
+        name: contrast(functions[name], o.source[rows], known, None if name == "auroc" else rate_floor)
+        for name in names
+    }
 
 
 def _closed_set_f1(o: Outcomes) -> Figure:
@@ -113,15 +126,10 @@ def _closed_set_f1(o: Outcomes) -> Figure:
     return mean_of_sources(metrics.f1_scores(truth, guess, len(names)))
 
 
-def _detection(o: Outcomes) -> dict[str, Figure]:
-    if o.synthetic_score is None:
-        return {"detection_eer": None, "cllr": None}
-    rows = o.human | o.synthetic
-    source, positive = o.source[rows], o.synthetic[rows]
-    return {
-        "detection_eer": contrast(partial(metrics.eer, o.synthetic_score[rows], positive), source, positive),
-        "cllr": contrast(partial(metrics.cllr, o.log_lr[rows], positive), source, positive, False),
-    }
+def _cllr(o: Outcomes, detector: Detector | None) -> Figure:
+    if detector is None:
+        return None
+    return detector.figure(partial(metrics.cllr, o.log_lr[detector.rows], detector.synthetic), None)
 
 
 def _k_shot(f1: np.ndarray, seen: np.ndarray) -> dict[str, Figure]:

@@ -10,6 +10,7 @@ from sklearn.manifold import TSNE
 from trace_cli.evaluation.curves import drawing, plot_det, plot_scores
 from trace_cli.evaluation.measures import standings
 from trace_cli.evaluation.outcomes import Outcomes
+from trace_cli.evaluation.score_file import OtherScores
 from trace_cli.reporting.text import printable
 from trace_cli.verdicts.tracer import Tracer
 
@@ -39,6 +40,14 @@ def plot_all(folder: Path, o: Outcomes, tracer: Tracer, title: str) -> None:
         _gate(folder / "gate.png", o, title)
     if o.factor_scores and (o.synthetic & o.scored).sum() > 2:
         _factors(folder / "factors.png", o, title)
+
+
+def plot_against(path: Path, o: Outcomes, other: OtherScores, title: str) -> None:
+    """The two detectors' DET curves, on the clips that both scored."""
+    assert o.synthetic_score is not None
+    rows, names = other.paired, ("synthetic", "human")
+    beside = {f"({printable(other.file.path.name)})": other.synthetic_score[rows]}
+    plot_det(path, o.synthetic_score[rows], o.synthetic[rows], title, names=names, beside=beside)
 
 
 def _confusion(path: Path, o: Outcomes, names: list[str], title: str) -> None:

@@ -33,7 +33,7 @@ def k_shot_f1(
     for code in range(len(names)):
         rows = np.flatnonzero(truth == code)
         if usable[rows].sum() >= shots:
-            groups = _group_codes(np.full(len(rows), "") if group is None else group[rows])
+            groups = group_codes(np.full(len(rows), "") if group is None else group[rows])
             support, queried[:, rows] = draw_trials(groups, usable[rows], shots, random)
             supports.append(rows[support])
             enrolled.append(code)
@@ -67,7 +67,7 @@ def draw_trials(
     return support, ~touched[:, groups] & bool(len(spare))
 
 
-def _group_codes(group: np.ndarray) -> np.ndarray:
+def group_codes(group: np.ndarray) -> np.ndarray:
     """A clip with no group is a group of its own."""
     codes = np.unique(group, return_inverse=True)[1]
     return np.unique(np.where(group == "", -1 - np.arange(len(group)), codes), return_inverse=True)[1]

@@ -1,12 +1,14 @@
 """The results of an evaluation as tables."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from trace_cli.metrics import DCF
 from trace_cli.reporting.text import printable
 
 Result = Mapping[str, Any]
@@ -18,6 +20,7 @@ _NAMES = {
     "auroc": "AUROC",
     "closed_set_f1": "closed-set F1",
     "detection_eer": "detection EER",
+    "min_dcf": "minDCF",
     "cllr": "Cllr (bits)",
     **{f"{k}_shot_f1": f"{k}-shot F1" for k in (1, 3, 5)},
 }
@@ -31,7 +34,13 @@ _SOURCES = {
     "Known source": (("known",), ("accuracy", "known_named", "false_clearance", "5_shot_f1")),
     "Unknown source": (("unknown", "kin"), ("usual_guess", "fpr95", "false_naming", "5_shot_f1")),
 }
-LEGEND = "Figures are percentages, with 95% intervals over sources. FPR95: unknown clips accepted at 95% TPR."
+_DETECTION = ("detection_eer", "min_dcf")
+_COSTS = ("cllr", "min_dcf")  # not percentages
+LEGEND = (
+    "Figures are percentages, with 95% intervals over sources. FPR95: unknown clips accepted at 95% TPR.\n"
+    "minDCF runs from 0 to 1, as in ASVspoof 5: {prior_synthetic:.0%} of speech is synthetic, clearing it "
+    "costs {cost_clearing}, and accusing a person costs {cost_accusing}."
+).format(**DCF)
 
 
 def comparison_tables(results: Sequence[Result], width: int) -> Iterator[Table]:
@@ -59,6 +68,7 @@ def detail_tables(result: Result) -> Iterator[Table]:
         )
     for key, (heading, columns) in _PARTS.items():
         yield from _grid(heading, result[key], columns)
+    yield from _grid("Detection in subset", result["subsets"], _DETECTION)
     yield from _grid("Mean gate weight", result["gate"], ("known", "unknown", "human"))
     for heading, (standings, columns) in _SOURCES.items():
         sources = {
@@ -67,6 +77,42 @@ def detail_tables(result: Result) -> Iterator[Table]:
             if row["standing"] in standings
         }
         yield from _grid(heading, sources, ("clips", *columns))
+    if not result["assumes_synthetic"]:
+        speech = {
+            name: _called(row) for name, row in result["sources"].items() if row["standing"] != "nonspeech"
+        }
+        yield from _grid(
+            "Detection of source", speech, ("clips", "called_synthetic", "called_human", *_DETECTION)
+        )
+
+
+def against_tables(result: Result) -> Iterator[Table]:
+    """The model beside each other detector."""
+    for other in result.get("against", ()):
+        title = (
+            f"{result['model']} against {other['file']} (column {other['column']}, higher is "
+            f"{other['higher']}), on the {other['clips']['paired']:,} clips that both have."
+        )
+        rows = [
+            [_name(key), *(_cell(key, figures[side]) for side in ("ours", "theirs", "difference"))]
+            for key, figures in other["metrics"].items()
+        ]
+        yield _table(["Lower is better", "ours", "theirs", "ours less theirs"], rows, title)
+        columns = list(product(_DETECTION, ("ours", "theirs")))
+        rows = [
+            [name, str(row["clips"]), *(_cell(key, row[side][key]) for key, side in columns)]
+            for name, row in other["sources"].items()
+        ]
+        yield _table(["Source", "clips", *(f"{_name(key)}, {side}" for key, side in columns)], rows)
+
+
+def _called(source: Result) -> Result:
+    """People and systems in the same columns."""
+    return {
+        **source,
+        "called_synthetic": source.get("synthetic_called_synthetic", source.get("human_false_alarm")),
+        "called_human": source.get("human_called_human", source.get("false_clearance")),
+    }
 
 
 def _headline(result: Result) -> dict[str, Any]:
@@ -112,7 +158,7 @@ def _count(figure: Result) -> str:
 
 def _cell(key: str, figure: Result | float | str | None) -> str:
     if isinstance(figure, float):
-        return f"{figure:.3f}" if key == "cllr" else f"{100 * figure:.1f}"
+        return f"{figure:.3f}" if key in _COSTS else f"{100 * figure:.1f}"
     if not isinstance(figure, Mapping):
         return "-" if figure is None else str(figure)
     value, low, high = (_cell(key, figure[part]) for part in ("value", "low", "high"))
