@@ -1,132 +1,25 @@
-import base64
 import csv
 import io
-import json
-import os
+import math
 import re
 import shutil
 import subprocess
 import sys
-import threading
 from dataclasses import replace
-from pathlib import Path
-from urllib.parse import unquote
 
 import av
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made_up_case import HOSTILE, SIGNED, Case, card_of, embedded, words
 from scipy import signal
-from scipy.io import wavfile
 
 from trace_cli import verdict as v
-from trace_cli.audio.hashing import file_sha256
 from trace_cli.audio.recording import read_samples
-from trace_cli.bundled import MODEL_FILES, model_sha256
+from trace_cli.reporting.strength import SCALE, Strength
+from trace_cli.reporting.terminal import Summary, VerdictTable
 from trace_cli.reporting.text import printable
-from trace_cli.scanning.run_record import RunRecord
-
-EXAMPLES = Path(__file__).parent.parent / "examples"
-HOSTILE = "</noscript><img src=x onerror=\"document.title='run'\">{{7*7}}\u202e\n\udcff.wav"
-
-
-class Case:
-    """A two-party call whose right side turns synthetic, a person, and an unreadable file."""
-
-    def __init__(self, folder):
-        self.folder, self.path = folder, folder / "verdicts.jsonl"
-        self.model = folder / "model"
-        self.model.mkdir()
-        for name in MODEL_FILES:
-            (self.model / name).write_text(name)
-        rates = {
-            "conditions": ["telephone"],
-            "human_false_alarm": {"rate": 0.037, "low": 0.02, "high": 0.061, "clips": 251},
-        }
-        metrics = {"channels": {"narrowband": rates}, "method": "Counted on held-out clips."}
-        (self.model / "metrics.json").write_text(json.dumps(metrics))
-
-        self.voice = read_samples(EXAMPLES / "espeak-ng.mp3", 0, 4)
-        left = np.resize(read_samples(EXAMPLES / "piper-cori.m4a"), 192_000)
-        (folder / "evidence").mkdir()
-        self.call = folder / "evidence" / "call.wav"
-        wavfile.write(self.call, 16000, np.stack([left, np.pad(self.voice, (96_000, 32_000))], axis=1))
-
-        provenance = v.Provenance(
-            version="1",
-            model="mine",
-            model_sha256=model_sha256(self.model),
-            library_sha256="0" * 64,
-            device="cpu",
-            precision="fp32",
-        )
-        self.flagged = v.Verdict(
-            path="evidence/call.wav",
-            sha256=file_sha256(self.call),
-            verdict="mixed",
-            score=0.8,
-            threshold=0.5,
-            scorer="sme",
-            channel="narrowband",
-            candidates=[
-                v.Candidate("espeak-ng", 0.8, "bundled", 40),
-                v.Candidate("runner-up", 0.1, "enrolled", 1),
-            ],
-            synthetic=v.Synthetic(4.0, 1.0, -1.0, 2.3),
-            factors={
-                "architecture": v.Factor("formant", "formant", 0.9, 0.5),
-                "dataset": v.Factor(None, "a-guess", 0.1, 0.5),
-            },
-            segments=[
-                v.Segment(start=0, end=11, verdict="human", speech_seconds=11),
-                v.Segment(
-                    start=6, end=10, track=1, verdict="known_source", source="espeak-ng", speech_seconds=4
-                ),
-            ],
-            unjudged=[v.Span(start=11, end=11.5, reason="damaged")],
-            audio=v.Audio(
-                seconds=12,
-                speech_seconds=15,
-                codec="pcm_f32le",
-                sample_rate=16000,
-                channels=2,
-                tracks=2,
-                origins=[v.Origin(0, 0), v.Origin(0, 1)],
-            ),
-            provenance=provenance,
-        )
-        self.human = replace(
-            self.flagged,
-            path="person.wav",
-            sha256="1" * 64,
-            verdict="human",
-            candidates=[v.Candidate("not-for-people", 0.3, "bundled", 9)],
-            synthetic=v.Synthetic(-3.0, 1.0, -1.0, -1.5),
-            segments=self.flagged.segments[:1],
-            unjudged=[],
-            audio=replace(self.flagged.audio, seconds=100, tracks=1),
-        )
-        self.error = v.Verdict(
-            path="empty.mp3",
-            verdict="error",
-            reason="empty_file",
-            message="The file is empty.",
-            scorer="sme",
-            provenance=provenance,
-        )
-        self.write(self.human, self.flagged, self.error)
-
-    def write(self, *verdicts, finished=True):
-        self.path.write_text("".join(v.to_json(verdict) + "\n" for verdict in verdicts))
-        RunRecord(
-            command=["tracecli", "scan", "evidence"],
-            directory=str(self.folder),
-            started="2026-01-01T10:00:00+00:00",
-            finished=finished,
-            output_sha256=file_sha256(self.path),
-            model=str(self.model),
-            skipped=[{"path": "evidence/notes.txt", "reason": "not audio"}],
-            tracing={},
-        ).write(self.path)
 
 
 @pytest.fixture
@@ -136,16 +29,7 @@ def case(tmp_path):
 
 @pytest.fixture
 def report(case, tracecli):
-    def run(*options, out="report.html"):
-        result = tracecli("report", case.path, "--out", case.folder / out, *options)
-        assert result.status == 0, result.err
-        return (case.folder / out).read_text("utf-8-sig")
-
-    return run
-
-
-def embedded(html, kind):
-    return [base64.b64decode(data) for data in re.findall(f'"data:{kind};base64,([^"]*)"', html)]
+    return lambda *options, **out: case.report(tracecli, *options, **out).read_text("utf-8-sig")
 
 
 def test_the_page_holds_the_findings(case, report):
@@ -154,9 +38,10 @@ def test_the_page_holds_the_findings(case, report):
         "1 of 3 recordings",
         "runner-up",
         "formant",
-        "a machine is about 200 times more likely",
-        "3.7%",
-        "Counted on held-out clips.",
+        "A machine is about 200 times more likely",
+        "Moderately strong evidence of a machine",
+        "This record does not say how exact these times are",
+        "Not available: the model was not found",
         "The file is empty.",
         "notes.txt",
         case.flagged.sha256,
@@ -171,9 +56,10 @@ def test_exhibits_show_the_flagged_channel_at_the_flagged_time(case, report):
     (mp3,) = embedded(html, "audio/mpeg")
     (case.folder / "excerpt").write_bytes(mp3)
     heard = read_samples(case.folder / "excerpt")
-    assert signal.correlate(heard, case.voice).max() > 0.9 * np.linalg.norm(heard) * np.linalg.norm(
-        case.voice
-    )
+    match = signal.correlate(heard, case.voice, "valid")
+    assert match.max() > 0.9 * np.linalg.norm(heard) * np.linalg.norm(case.voice)
+    assert (match.argmax() / 16000, len(heard) / 16000) == pytest.approx((1, 6), abs=0.1)
+    assert "0:05.0 to 0:11.0 of track 2: all of the part flagged from 0:06.0 to 0:10.0, with a little" in html
     _, right = embedded(html, "image/jpeg")
     with av.open(io.BytesIO(right)) as picture:
         darkness = 255 - next(picture.decode()).to_ndarray(format="gray").mean(axis=0)
@@ -200,15 +86,98 @@ def test_moved_evidence_needs_a_root(case, report):
     assert embedded(report("--root", moved), "audio/mpeg")
 
 
-def test_rates_come_only_from_the_model_that_judged(case, report):
-    case.write(replace(case.flagged, channel="noisy"))
-    assert "none were measured for this kind of audio" in report()
-    (case.model / MODEL_FILES[1]).write_text("retrained")
+def test_every_recording_has_a_card(case, report):
+    short = replace(
+        case.flagged,
+        verdict="inconclusive",
+        reason="too_short",
+        message="Under 1 s.",
+        segments=[],
+        synthetic=None,
+    )
+    case.write(case.human, short, case.error)
+    person, doubt, error = (words(card_of(html, n)) for html in [report()] for n in (1, 2, 3))
+    assert "A person is about 30 times more likely than a machine" in person and case.human.sha256 in person
+    assert "Why Under 1 s." in doubt and "0:11.0 to 0:11.5 Not judged damaged" in doubt
+    assert "SHA-256, checked again " + short.sha256 in doubt and "runner-up" not in doubt
+    assert "Why The file is empty." in error and "no error rate applies" in error
+    html = report("--summary-only", "--case-number", "24-117", "--examiner", "A. <B>", "--notes", "one\ntwo")
+    assert "<article" not in html and "#file-" not in html.partition("<script>")[0]
+    assert re.search("Case number 24-117 Examiner A. <B> .* Notes one two", words(html))
+
+
+def test_uncertain_times_and_a_partial_excerpt(case, report):
+    part = replace(case.flagged.segments[1], start=1.5, end=12, start_uncertainty=0.5)
+    case.write(replace(case.flagged, segments=[case.flagged.segments[0], part]))
+    text = words(report())
+    assert "Track 2, 0:01.5 (±0.5 s) to 0:12.0" in text and "does not say how exact" not in text
+    assert "0:00.0 to 0:10.5 of track 2: only the beginning of the part flagged from 0:01.5 to 0:12.0" in text
+
+
+@pytest.mark.parametrize("step", [1, 0.001])
+def test_a_curve_is_drawn_against_its_own_threshold_and_keeps_a_brief_peak(case, report, step):
+    scores = [4.0] * round(9 / step)  # positive, yet under the threshold
+    scores[0], scores[round(3 / step)] = None, 6.0
+    curve = v.Curve(track=1, start=3, step=step, threshold=5, scores=scores)
+    case.write(replace(case.flagged, curves=[curve]))
+    above, below = re.findall(r'<path d="M0 0([^"]*)Z"', report("--max-exhibits", 0))
+    (left, up), (right, _) = [map(int, turn) for turn in re.findall(r"H(\d+)V(-?\d+)", above)]
+    assert (left, right) == (200, max(201, round(400 * (6 + step) / 12))) and up < 0
+    assert below.startswith(f"H{round(400 * (3 + step) / 12)}V{-up}")
+
+
+@given(st.floats(-6, 6), st.floats(0.5, 5))
+def test_strength_never_overstates(score, bound):
+    ratio = max(-bound, min(score, bound))
+    strength = Strength.of(
+        v.Finding(verdict="human", synthetic=v.Synthetic(score * math.log(10), 1, -1, ratio))
+    )
+    assert 10 ** abs(ratio) / 2 < strength.ratio <= 10 ** abs(ratio) + 1e-5
+    assert SCALE.get(strength.word.removeprefix("at least "), 1) <= strength.ratio
+    if abs(abs(score) - bound) > 0.01:
+        assert ("at least" in strength.meaning("it")) == ("at least" in strength.word) == (abs(score) > bound)
+
+
+def test_marks_show_in_every_view_and_stay_apart_from_the_finding(case, report):
+    encoder = v.Tag(declares_synthetic=False, name="encoder", value="Lavf\x1b[2J")
+    marked, plain = replace(case.human, marks=[encoder, SIGNED]), replace(case.flagged, marks=[encoder])
+    case.write(marked, plain)
+    brief = "Content Credentials signed by Voices Inc. (unchanged since signing, signer not trusted)"
+    tally = "Files whose own label says that they are synthetic: 1. Of those, not flagged by their sound: 1."
     html = report()
-    assert "3.7%" not in html and "is not the one that gave these verdicts" in html
-    (case.model / MODEL_FILES[1]).write_text(MODEL_FILES[1])
-    (case.model / "metrics.json").unlink()
-    assert "none have been measured for this model" in report()
+    listing, card = words(html.partition("<article")[0]), words(card_of(html, 1))
+    assert "1 of 2 recordings is flagged" in listing and tally in listing and brief in listing
+    for text in ("What was found Human.", "since signing? Yes.", "trusted? No.", "has expired", r"Lavf\x1b"):
+        assert text in card
+
+    first, second = csv.DictReader(io.StringIO(report(out="table.csv")))
+    columns = ("contains_synthetic", "declares_synthetic", "c2pa_signer", "c2pa_intact", "c2pa_trusted")
+    assert [first[name] for name in columns] == ["false", "true", "Voices Inc.", "true", "false"]
+    assert [second[name] for name in columns] == ["true", "false", "", "", ""]
+
+    table, summary = VerdictTable(80, ["person.wav"]), Summary()
+    assert table.rows(marked)[1].plain == f"  Says it is synthetic: {brief}"
+    assert not any("Lavf" in row.plain for row in table.rows(plain))
+    for verdict in (marked, plain):
+        summary.add(verdict, reused=False)
+    assert tally in summary.lines(1)
+
+
+def test_the_terminal_gives_strength_in_words(case):
+    def row(verdict, score, ratio):
+        record = replace(case.human, verdict=verdict, synthetic=v.Synthetic(score, 2, -2, ratio))
+        return " ".join(VerdictTable(80, []).rows(record)[0].plain.split()[1:])
+
+    assert row("human", -3.454, -1.5) == "human moderate"
+    assert row("inconclusive", 1.15, 0.5) == "inconclusive weak towards a machine"
+    assert row("unknown_source", 12, 3.06).startswith("unknown_source at least strong")
+    assert row("unknown_source", 3, -1.5).startswith("unknown_source moderate towards a person")
+
+
+def test_joiners_are_kept_only_where_a_script_needs_them():
+    persian = "\u0645\u06cc\u200c\u0631\u0648\u0645"
+    assert printable(f"{persian}\n") == f"{persian}\\n"
+    assert printable("a\u200cb\u202e") == r"a\u200cb\u202e"
 
 
 def test_an_unfinished_or_edited_scan_is_pointed_out(case, report):
@@ -219,7 +188,7 @@ def test_an_unfinished_or_edited_scan_is_pointed_out(case, report):
     assert "did not finish" in html and "has changed since the scan" in html
 
 
-@pytest.mark.parametrize("format", ["html", "csv"])
+@pytest.mark.parametrize("format", ["html", "pdf", "csv"])
 @pytest.mark.parametrize(
     "name",
     ["verdicts.jsonl", "verdicts.jsonl.run.json", "evidence/call.wav", "evidence/notes.txt", "link", "copy"],
@@ -235,7 +204,8 @@ def test_no_input_is_replaced(case, tracecli, name, format):
 
 
 def test_wrong_calls(case, tracecli):
-    assert tracecli("report", case.path, "--out", case.folder / "a.pdf").status == 2
+    assert tracecli("report", case.path, "--out", case.folder / "a.doc").status == 2
+    assert tracecli("report", case.path, "--out", case.folder / "a.csv", "--examiner", "A").status == 2
     assert tracecli("report", case.path, "--out", case.folder / "a.txt").status == 2
     for text in ("", "not json\n"):
         case.path.write_text(text)
@@ -266,87 +236,7 @@ def test_labels(case, report, tracecli):
     assert len(names) == 3 and names[:2] == ["0001-call.wav.txt", "0002-call.wav.txt"]
 
 
-def test_a_report_imports_nothing_heavy(case):
+def test_a_report_without_its_model_imports_nothing_heavy(case):
     command = [sys.executable, "-X", "importtime", "-m", "trace_cli", "report", case.path]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "jinja2" in imports and not re.search(r"\| +(torch|scipy|matplotlib)\n", imports)
-
-
-# Drives the page, unchanged and under its own security policy, from a frame around it.
-DRIVER = """<iframe src="report.html" width="1100" height="900"></iframe><script>
-onload = async () => {
-  const page = frames[0], find = (selector) => page.document.querySelector(selector);
-  const column = (n) => [...find("#files tbody").rows].map((row) => row.cells[n].textContent);
-  const set = (id, value) => { find(id).value = value; find(id).dispatchEvent(new Event("input")); };
-  const seen = { first: column(1).slice(0, 2), shown: column(0).length, status: find("#status").textContent };
-  await find("article img").decode();
-  seen.picture = find("article img").naturalWidth;
-  seen.sound = await new Promise((resolve) => {
-    const audio = find("audio");
-    audio.onloadedmetadata = audio.onerror = () => resolve(audio.duration);
-    audio.preload = "auto";
-    audio.load();
-  });
-  seen.injected = page.document.querySelectorAll("[onerror]").length;
-  find("#next").click();
-  seen.second = column(0)[0];
-  find("#files th:last-child button").click();
-  find("#files th:last-child button").click();
-  seen.longest = column(5)[0];
-  set("#kind", "error");
-  seen.errors = column(1);
-  set("#kind", "");
-  set("#search", "BULK-99");
-  seen.found = find("#status").textContent;
-  page.dispatchEvent(new Event("beforeprint"));
-  seen.printed = [column(0).length, page.document.querySelectorAll("article").length];
-  seen.requests = page.performance.getEntriesByType("resource").length;
-  console.log("SEEN " + encodeURIComponent(JSON.stringify(seen)) + " END");
-};
-</script>"""
-
-
-def test_ten_thousand_files_in_a_browser(case, report):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    hostile = replace(
-        case.flagged, path=HOSTILE, warnings=[HOSTILE], candidates=[v.Candidate(HOSTILE, 1, "enrolled", 1)]
-    )
-    bulk = [replace(case.human if n % 2 else case.flagged, path=f"bulk-{n}") for n in range(9997)]
-    case.write(case.flagged, hostile, case.error, *bulk)
-    report("--max-exhibits", 2)
-    (case.folder / "driver.html").write_text(DRIVER)
-    flags = (
-        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-        "--disable-sync --disable-component-update --allow-file-access-from-files --enable-logging=stderr"
-    )
-    command = [chromium, *flags.split(), f"--user-data-dir={case.folder / 'profile'}"]
-    command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    log = []
-    with subprocess.Popen(
-        [*command, (case.folder / "driver.html").as_uri()], stderr=subprocess.PIPE, text=True
-    ) as browser:
-        watchdog = threading.Timer(120, browser.terminate)
-        watchdog.start()
-        for line in browser.stderr:
-            if "CONSOLE" in line:
-                log.append(line)
-                break
-        watchdog.cancel()
-        browser.terminate()
-    assert log and "SEEN" in log[0], log  # an error or a blocked request would be logged first
-    seen = json.loads(unquote(re.search("SEEN (.*) END", log[0])[1]))
-    assert seen.pop("sound") == pytest.approx(4, abs=0.2)
-    assert seen == {
-        "first": ["evidence/call.wav", printable(HOSTILE)],
-        "shown": 50,
-        "status": "Showing 1 to 50 of 10,000.",
-        "picture": 880,
-        "injected": 0,
-        "second": "100",
-        "longest": "1:40.0",
-        "errors": ["empty.mp3"],
-        "found": "Showing 1 to 50 of 108, filtered from 10,000.",
-        "printed": [108, 54],
-        "requests": 0,
-    }

@@ -423,4 +423,4 @@ def test_dropping_files_on_the_page_in_a_browser(scanner, tmp_path):
         assert each("article", "className") == [stored.verdict, "error"]
         assert marked.name in each("article h3")[0] and each("[onerror]") == []
         value("document.querySelector('audio').preload = 'auto'")
-        until(lambda: each("article img", "naturalWidth")[0] and each("article audio", "duration")[0])
+        until(lambda: each("article image", "tagName") and each("article audio", "duration")[0])

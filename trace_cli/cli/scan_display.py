@@ -64,6 +64,9 @@ class Display:
                     tell(f"Error: {verdict.path}: {verdict.message}")
 
     def summarise(self) -> None:
+        if self._console and self._table:
+            with self._bar_hidden():
+                self._console.print(self._table.legend())
         for line in self.summary.lines(time.monotonic() - self._began):
             tell(line)
 

@@ -1,8 +1,8 @@
-"""`tracecli sources`. Nothing here loads a model."""
+"""`tracecli sources`. Only `show` loads a model, and nothing here reads audio."""
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +13,9 @@ from trace_cli.corpora.clip import FACTORS
 from trace_cli.errors import UsageError
 from trace_cli.library.contents import StoredClip
 from trace_cli.library.store import Library
+
+if TYPE_CHECKING:
+    from trace_cli.reporting.measured import SourceRecord
 
 sources = typer.Typer(rich_markup_mode=None)
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="As `tracecli sources` lists it.")]
@@ -92,22 +95,43 @@ def show_source(
     model: ModelName = None,
     library: Folder = None,
 ) -> None:
-    """One source, with the clips enrolled for it."""
+    """One source: what defines it, how often it is named rightly and wrongly, and its enrolled clips."""
     from trace_cli.library.catalogue import catalogue
 
-    contents, folder = _library(context, library).contents(), model_folder(model or context.obj["model"])
+    store, folder = _library(context, library), model_folder(model or context.obj["model"])
+    contents = store.contents()
     if not (entries := [entry for entry in catalogue(folder, contents) if entry.name == name]):
         raise UsageError(f"No source is called {name!r}. `tracecli sources` lists them.")
     clips = sorted(contents.clips_of.get(name, []), key=lambda clip: clip.file)
+    record = None if all(entry.human for entry in entries) else _record(name, folder, store)
     if as_json or context.obj["json"]:
-        return show_json({"sources": list(map(asdict, entries)), "clips": list(map(asdict, clips))})
+        listed = {"sources": list(map(asdict, entries)), "clips": list(map(asdict, clips))}
+        rates = record and {
+            key: asdict(getattr(record, key)) for key in ("named", "misnamed", "given_to_others")
+        }
+        return show_json({**listed, "rates": rates})
     for e in entries:
         labels = ", ".join(f"{factor} {getattr(e, factor) or 'not known'}" for factor in FACTORS)
         clips_from = counted(e.clips, "clip") + (f" from {counted(e.origins, 'place')}" if e.origins else "")
         show(f"{name}: {e.origin}, {clips_from}, {'human reference' if e.human else labels}")
+    for fact in record.facts() if record else ():
+        show(f"{fact.label}: {fact.text}")
     if clips:
         rows = [[c.file, f"{c.seconds:.1f} s", "kept" if c.has_audio else "absent", c.sha256] for c in clips]
         show_table(["file", "speech", "audio", "sha256"], rows)
+
+
+def _record(name: str, folder: Path, library: Library) -> "SourceRecord | None":
+    """As a report of a scan with this model and library would give it."""
+    from trace_cli.library.opening import open_tracing
+    from trace_cli.reporting.trials import Trials
+
+    with library.reading() as store:
+        unmet = store.unprofiled(model_sha256(folder))
+    if unmet:  # embedding them may take minutes, and a download
+        tell("No error rates yet: the enrolled clips are new to this model. Scan with it once.")
+        return None
+    return Trials(open_tracing(folder, library.file.parent, device="cpu").tracer).source(name)
 
 
 @sources.command()

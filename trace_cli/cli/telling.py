@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trace_cli.cli.stages import stage_bars, warn
+from trace_cli.reporting.text import counted as counted
 from trace_cli.reporting.text import printable
 from trace_cli.writing import writing_to
 
@@ -54,10 +55,6 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for line in lines:
         cells = (cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
         emit("  ".join(cells).rstrip())
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def conclude(warnings: Iterable[str], left_out: Sequence["LeftOut"] = ()) -> None:

@@ -38,16 +38,13 @@ class Case:
         path = locate(verdict.path, self.run, self._root)
         return path if os.path.isfile(holder(path)) else None  # noqa: PTH113 (Path.is_file can raise)
 
-    def write(self, files: Mapping[Path, Iterable[str]]) -> None:
+    def write(self, files: Mapping[Path, Iterable[str | bytes]]) -> None:
         """Each file appears whole or not at all, and none is written if any would replace an input."""
         if existing := [path for path in files if path.exists()]:
             self._check_replaceable(existing)
         for path, pieces in files.items():
-            with (
-                written_atomically(path.resolve()) as draft,
-                draft.open("w", encoding="utf-8", newline="") as file,
-            ):
-                file.writelines(pieces)
+            with written_atomically(path.resolve()) as draft, draft.open("wb") as file:
+                file.writelines(piece.encode() if isinstance(piece, str) else piece for piece in pieces)
 
     def _check_replaceable(self, paths: list[Path]) -> None:
         inputs = [self.path, run_path(self.path), *map(self.locate, self.verdicts)]

@@ -11,11 +11,13 @@ import numpy as np
 from trace_cli.audio.activity import Samples
 from trace_cli.audio.recording import read_blocks
 from trace_cli.audio.windows import SAMPLE_RATE
+from trace_cli.errors import TraceError
 from trace_cli.verdict import SYNTHETIC_OUTCOMES, Segment, Verdict
 
 MAX_TRACKS = 4
 MAX_EXCERPTS = 3
 EXCERPT_SECONDS = 8.0
+CONTEXT_SECONDS = 1.0  # either side, beyond the uncertainty of the edge
 
 _COLUMNS, _FRAME = 880, 256
 _DECIBELS = 65
@@ -25,29 +27,45 @@ _COLOURS = np.array([(255, 255, 255), (198, 219, 239), (90, 150, 200), (20, 60, 
 @dataclass(frozen=True)
 class Excerpt:
     segment: Segment
+    start: float
     end: float
     mp3: bytes
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """`spectrograms` holds a JPEG for each track."""
+    """`spectrograms` holds a JPEG for each track. `absence` says why there are none."""
 
     spectrograms: dict[int, bytes] = field(default_factory=dict)
     excerpts: list[Excerpt] = field(default_factory=list)
+    absence: str | None = None
 
 
-def exhibit(verdict: Verdict, path: Path, with_audio: bool) -> Exhibit:
+def exhibit(verdict: Verdict, path: Path | None, with_audio: bool) -> Exhibit:
+    """`path` is None for a file that was not found."""
+    if not (verdict.audio and verdict.audio.seconds):
+        return Exhibit()
+    if not verdict.sha256 or (verdict.path == "-" and not path):
+        return Exhibit(absence="the audio came from a stream, and was not kept.")
+    if not path:
+        return Exhibit(absence="the file was not found. If it has moved, give its new place with --root.")
+    try:
+        return _decoded(verdict, path, with_audio)
+    except TraceError as error:
+        return Exhibit(absence=str(error).removeprefix(f"{path}: "))
+
+
+def _decoded(verdict: Verdict, path: Path, with_audio: bool) -> Exhibit:
     """One pass over the evidence, in flat memory. Raises AudioError if it is not the file scanned."""
     assert verdict.audio and verdict.sha256
     flagged = [segment for segment in verdict.segments if segment.verdict in SYNTHETIC_OUTCOMES]
     flagged.sort(key=lambda segment: segment.start - segment.end)
     origins = verdict.audio.origins
-    tracks = list(dict.fromkeys(s.track for s in flagged + verdict.segments if s.track < len(origins)))
-    tracks = tracks[:MAX_TRACKS]
+    wanted = [segment.track for segment in flagged + verdict.segments] or [0]
+    tracks = [track for track in dict.fromkeys(wanted) if track < len(origins)][:MAX_TRACKS]
     pictures = {track: _Spectrogram(verdict.audio.seconds) for track in tracks}
     chosen = [segment for segment in flagged if with_audio and segment.track in tracks][:MAX_EXCERPTS]
-    clips = [_Clip(segment) for segment in sorted(chosen, key=lambda segment: segment.start)]
+    clips = [_Clip(segment, verdict.audio.seconds) for segment in sorted(chosen, key=lambda s: s.start)]
     for block in read_blocks(path, verdict.provenance.raw_rate, verdict.sha256):
         for track, picture in pictures.items():
             if origins[track].stream == block.stream and origins[track].channel < block.samples.shape[1]:
@@ -90,13 +108,17 @@ class _Spectrogram:
 
 
 class _Clip:
-    """The start of a segment, gathered as its blocks go by."""
+    """The start of a segment with what lies around it, gathered as its blocks go by."""
 
-    def __init__(self, segment: Segment) -> None:
+    def __init__(self, segment: Segment, seconds: float) -> None:
         self.segment = segment
-        self._seconds = min(max(segment.end - segment.start, 0.1), EXCERPT_SECONDS)
-        self._start = round(segment.start * SAMPLE_RATE)
-        self._samples = np.zeros(round(self._seconds * SAMPLE_RATE), np.float32)
+        before, after = (
+            CONTEXT_SECONDS + min(doubt or 0, 2)
+            for doubt in (segment.start_uncertainty, segment.end_uncertainty)
+        )
+        end = min(segment.end + after, segment.start + EXCERPT_SECONDS + after, seconds)
+        self._start = round(max(segment.start - before, 0) * SAMPLE_RATE)
+        self._samples = np.zeros(max(round(end * SAMPLE_RATE) - self._start, SAMPLE_RATE // 10), np.float32)
 
     def add(self, position: int, samples: Samples) -> None:
         target = self._samples[max(0, position - self._start) :]
@@ -113,4 +135,5 @@ class _Clip:
             stream = output.add_stream("libmp3lame", SAMPLE_RATE, layout="mono", bit_rate=32_000)
             assert isinstance(stream, av.AudioStream)
             output.mux(stream.encode(frame) + stream.encode(None))
-        return Excerpt(self.segment, self.segment.start + self._seconds, file.getvalue())
+        start, end = self._start / SAMPLE_RATE, (self._start + len(samples)) / SAMPLE_RATE
+        return Excerpt(self.segment, start, end, file.getvalue())

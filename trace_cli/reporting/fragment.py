@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from trace_cli.errors import TraceError
-from trace_cli.reporting.page import TEMPLATES, environment
-from trace_cli.reporting.rates import measured_rates
+from trace_cli.audio.members import SEPARATOR, joined
+from trace_cli.reporting.card import card
+from trace_cli.reporting.exhibits import Exhibit, exhibit
+from trace_cli.reporting.page import card_style, environment
+from trace_cli.reporting.rates import validation_of
 from trace_cli.verdict import Verdict
 
 if TYPE_CHECKING:
     from trace_cli.library.opening import Tracing
+
+__all__ = ["card_style", "cards"]
 
 
 def cards(verdicts: Sequence[Verdict], file: Path | None, tracing: "Tracing") -> str:
@@ -24,21 +28,14 @@ def cards(verdicts: Sequence[Verdict], file: Path | None, tracing: "Tracing") ->
     Put `card_style()` in the page's style sheet. The fragment has no script and makes no request. Its
     Content-Security-Policy needs `img-src data:; media-src data:`.
     """
-    from trace_cli.reporting.exhibits import exhibit
-
-    card = environment().get_template("recording.html").module.recording  # type: ignore[attr-defined]
-    pieces = []
-    for number, verdict in enumerate(verdicts, 1):
-        shown, absence = None, None
-        try:
-            shown = exhibit(verdict, file, with_audio=True) if file and verdict.audio else None
-        except TraceError as error:
-            absence = str(error)
-        rates = measured_rates(verdict.provenance, None, str(tracing.tracer.model.folder))
-        pieces.append(card(number, verdict, shown, absence, rates))
-    return "".join(pieces)
+    validation = validation_of(tracing.tracer, tracing.library_sha256)
+    made = (
+        card(number, verdict, validation, _exhibit(verdict, file))
+        for number, verdict in enumerate(verdicts, 1)
+    )
+    return environment().get_template("fragment.html").render(cards=made)
 
 
-def card_style() -> str:
-    """The CSS that `cards` needs."""
-    return (TEMPLATES / "report.css").read_text("utf-8")
+def _exhibit(verdict: Verdict, file: Path | None) -> Exhibit:
+    member = verdict.path.partition(SEPARATOR)[2]
+    return exhibit(verdict, Path(joined(str(file), member)), with_audio=True) if file else Exhibit()

@@ -1,59 +1,97 @@
-"""The error rates that were measured for the model behind a verdict."""
+"""The measurements that apply to a verdict: those of its own model, library and thresholds, or none."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
 from trace_cli.bundled import model_folder, model_sha256
-from trace_cli.errors import UsageError
+from trace_cli.errors import TraceError, UsageError
+from trace_cli.library.contents import Contents
+from trace_cli.reporting.measured import ChannelRates
 from trace_cli.scanning.run_record import RunRecord
 from trace_cli.verdict import Provenance
 
-
-@dataclass(frozen=True)
-class Rate:
-    rate: float | None = None
-    low: float | None = None
-    high: float | None = None
-    clips: int = 0
+if TYPE_CHECKING:
+    from trace_cli.reporting.trials import Trials
+    from trace_cli.verdicts.tracer import Tracer
 
 
 @dataclass(frozen=True)
-class ChannelRates:
-    conditions: list[str] = field(default_factory=list)
-    human_false_alarm: Rate | None = None
-    false_clearance: Rate | None = None
-    false_naming: Rate | None = None
-    known_misnamed: Rate | None = None
-    known_named: Rate | None = None
+class Validation:
+    """`missing` says why there are no `trials`, and no rates."""
 
-
-@dataclass(frozen=True)
-class Rates:
-    """A model's `metrics.json`, or in `missing` the reason why none applies."""
-
-    channels: dict[str, ChannelRates]
+    channels: dict[str, ChannelRates] = field(default_factory=dict)
     method: str = ""
+    trials: "Trials | None" = None
     missing: str | None = None
 
 
-def measured_rates(provenance: Provenance, run: RunRecord | None, model: str | None = None) -> Rates:
+@dataclass(frozen=True)
+class _Metrics:
+    channels: dict[str, ChannelRates]
+    method: str = ""
+    scorer: str | None = None
+
+
+def find_validation(setup: Provenance, scorer: str, run: RunRecord | None, model: str | None) -> Validation:
     """`model` says where the model is now, if not where the scan found it."""
     missing = "the model was not found on the computer that made this report"
-    for name in [model] if model else [provenance.model, *([run.model] if run else [])]:
+    for name in [model] if model else [setup.model, *([run.model] if run else [])]:
         try:
             folder = model_folder(name)
         except UsageError:
             if model:
                 raise
             continue
-        if model_sha256(folder) != provenance.model_sha256:
+        if model_sha256(folder) != setup.model_sha256:
             missing = "the model at hand is not the one that gave these verdicts (its hash differs)"
             continue
         try:
-            return TypeAdapter(Rates).validate_json((folder / "metrics.json").read_bytes())
-        except FileNotFoundError:
-            missing = "none have been measured for this model"
-        except ValueError:
-            missing = "the model's metrics.json is not valid"
-    return Rates({}, missing=missing)
+            return validation_of(_tracer(folder, setup, scorer, run), setup.library_sha256)
+        except TraceError as error:
+            missing = str(error).rstrip(".")
+    return Validation(missing=missing)
+
+
+@lru_cache(maxsize=2)
+def validation_of(tracer: "Tracer", library_sha256: str) -> Validation:
+    """The rates in `metrics.json` are from a separate test, and so preferred, but hold for no other setup."""
+    from trace_cli.reporting.trials import Trials
+
+    trials, metrics = Trials(tracer), _metrics(tracer.model.folder)
+    if metrics and metrics.scorer == tracer.scorer and library_sha256 == Contents().sha256:
+        method = metrics.method.replace(f"the {tracer.scorer} scorer", "the standard settings")
+        return Validation(metrics.channels, method, trials)
+    method = (
+        f"Measured on the model's {trials.clips:,} held-out clips, with this scan's settings and enrolled "
+        "sources. The model's thresholds were set on those clips too, so the rates may be somewhat too low."
+    )
+    return Validation(trials.channel_rates(), method, trials)
+
+
+def _tracer(folder: Path, setup: Provenance, scorer: str, run: RunRecord | None) -> "Tracer":
+    from trace_cli.library.opening import Tracing
+    from trace_cli.model.folder import Model
+    from trace_cli.verdicts.tracer import Tracer
+
+    recorded = run.tracing if run else {}
+    if (recorded.get("library_sha256"), recorded.get("scorer")) == (setup.library_sha256, scorer):
+        return Tracing.restore(Model(folder, "cpu"), recorded).tracer
+    if setup.library_sha256 != Contents().sha256:
+        raise TraceError(
+            "the scan used enrolled sources or a calibration, and no run record of them was found"
+        )
+    return Tracer(Model(folder, "cpu"), scorer=scorer)
+
+
+def _metrics(folder: Path) -> _Metrics | None:
+    path = folder / "metrics.json"
+    try:
+        return TypeAdapter(_Metrics).validate_json(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValueError as error:
+        raise TraceError("the model's metrics.json is not valid") from error

@@ -4,9 +4,11 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 
+from trace_cli.reporting.marks import declares_synthetic, in_brief
+from trace_cli.reporting.strength import Strength
 from trace_cli.reporting.text import printable
-from trace_cli.reporting.wording import FACTORS, named_sources
-from trace_cli.verdict import Verdict
+from trace_cli.reporting.wording import named_sources
+from trace_cli.verdict import Credentials, Verdict
 
 
 def spreadsheet(verdicts: Iterable[Verdict]) -> str:
@@ -35,10 +37,12 @@ def _inert(value: str) -> str:
 def _row(verdict: Verdict) -> dict[str, object]:
     flagged, audio = verdict.contains_synthetic, verdict.audio
     factors = {name: factor.label for name, factor in verdict.factors.items() if flagged}
+    strength = Strength.of(verdict)
+    signed = next((mark for mark in verdict.marks if isinstance(mark, Credentials)), None)
     return {
         "path": verdict.path,
         "verdict": verdict.verdict,
-        "contains_synthetic": str(flagged).lower(),
+        "contains_synthetic": _truth(flagged),
         "source": " | ".join(named_sources(verdict)),
         "score": verdict.score if flagged else None,
         "threshold": verdict.threshold if flagged else None,
@@ -58,6 +62,18 @@ def _row(verdict: Verdict) -> dict[str, object]:
         "scorer": verdict.scorer,
         "model": verdict.provenance.model,
         "model_sha256": verdict.provenance.model_sha256,
-        # Further factors come last, so that no column ever moves.
-        **{name: factors.get(name) for name in FACTORS},
+        # New columns come last, so that none ever moves.
+        "vendor": factors.get("vendor"),
+        "vocoder": factors.get("vocoder"),
+        "strength": strength and strength.phrase,
+        "declares_synthetic": _truth(declares_synthetic(verdict)),
+        "marks": " | ".join(map(in_brief, verdict.marks)),
+        "c2pa_claims": signed and " | ".join(signed.claims),
+        "c2pa_signer": signed and signed.signer,
+        "c2pa_intact": signed and _truth(signed.intact),
+        "c2pa_trusted": signed and _truth(signed.trusted),
     }
+
+
+def _truth(value: bool | None) -> str | None:
+    return None if value is None else str(value).lower()

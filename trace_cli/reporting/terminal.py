@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from trace_cli.reporting.text import printable
-from trace_cli.reporting.wording import track_number
-from trace_cli.verdict import Chunk, Outcome, Record, Segment, Verdict
+from trace_cli.reporting import marks
+from trace_cli.reporting.strength import SCALE, Strength, scale_in_words
+from trace_cli.reporting.text import counted, printable
+from trace_cli.reporting.wording import give_or_take, track_number
+from trace_cli.verdict import SYNTHETIC_OUTCOMES, Chunk, Outcome, Record, Segment, Verdict
 
 _STYLES: dict[Outcome, str] = {
     "known_source": "red",
@@ -22,6 +24,7 @@ _STYLES: dict[Outcome, str] = {
     "error": "magenta",
 }
 _VERDICT_WIDTH = max(map(len, _STYLES))
+_STRENGTH_WIDTH = max(map(len, SCALE))
 _SPAN_WIDTH = len("  10:00–10:00 track 1")
 _MOST_SEGMENTS = 8
 
@@ -34,34 +37,46 @@ class VerdictTable:
         self._path_width = max(_SPAN_WIDTH, min(longest_path, width * 2 // 5))
 
     def header(self) -> Text:
-        return self._row("file", Text("verdict"), "log10 LR", "details", style="bold")
+        return self._line("file", Text("verdict"), "strength", "details", style="bold")
 
     def rows(self, record: Record) -> list[Text]:
         name = _span(record, record.track > 0) if isinstance(record, Chunk) else record.path
-        ratio = record.synthetic.log10_lr if record.synthetic else None
-        rows = [self._row(name, _outcome(record.verdict), _signed(ratio), _details(record))]
+        rows = [self._row(name, record.verdict, Strength.of(record), _details(record))]
         if isinstance(record, Verdict):
             parts = record.segments if record.verdict == "mixed" else []
             if len(parts) > _MOST_SEGMENTS:
                 parts = [part for part in parts if part.verdict not in ("human", "inconclusive")]
             several = bool(record.audio and record.audio.tracks > 1)
             for part in parts[:_MOST_SEGMENTS]:
-                span = f"  {_span(part, several)}"
-                rows.append(
-                    self._row(span, _outcome(part.verdict), _signed(part.log10_lr), part.source or "")
-                )
+                strength = None if part.log10_lr is None else Strength(part.log10_lr)
+                doubt = max(part.start_uncertainty or 0, part.end_uncertainty or 0)
+                details = _joined(part.source, f"times {give_or_take(doubt)}" if doubt else None)
+                rows.append(self._row(f"  {_span(part, several)}", part.verdict, strength, details))
             if len(parts) > _MOST_SEGMENTS:
                 rows.append(Text(f"  and {len(parts) - _MOST_SEGMENTS} more synthetic segments", "dim"))
+            if headline := marks.headline(record):
+                rows.append(Text(f"  {printable(headline)}", "cyan"))
             rows += [Text(f"  {printable(warning)}", "yellow") for warning in record.warnings]
         return rows
 
-    def _row(self, name: str, verdict: Text, ratio: str, details: str, style: str = "") -> Text:
+    def _row(self, name: str, outcome: Outcome, strength: Strength | None, details: str) -> Text:
+        """A strength is for the verdict beside it, unless the details say what else it is for."""
+        implied = "machine" if outcome in SYNTHETIC_OUTCOMES else "person" if outcome == "human" else None
+        if strength and strength.favours not in (None, implied):
+            details = _joined(f"towards a {strength.favours}", details)
+        return self._line(name, Text(outcome, _STYLES[outcome]), strength.word if strength else "", details)
+
+    def _line(self, name: str, verdict: Text, strength: str, details: str, style: str = "") -> Text:
         name = printable(name)
         if cell_len(name) > self._path_width:  # the end of a path tells files apart
             name = "…" + set_cell_size(name[::-1], self._path_width - 1)[::-1]
         verdict.align("left", _VERDICT_WIDTH)
-        cells = (set_cell_size(name, self._path_width), "  ", verdict, f"  {ratio:>8}  ", printable(details))
-        return Text.assemble(*cells, style=style)
+        rest = f"  {strength:{_STRENGTH_WIDTH}}  {printable(details)}".rstrip()
+        return Text.assemble(set_cell_size(name, self._path_width), "  ", verdict, rest, style=style)
+
+    @staticmethod
+    def legend() -> Text:
+        return Text(f"Strength is a likelihood ratio: {scale_in_words()}.", "dim")
 
 
 @dataclass
@@ -71,26 +86,33 @@ class Summary:
     seconds: float = 0.0
     reused: int = 0
     skipped: int = 0
+    declaring: int = 0
+    declaring_unflagged: int = 0
 
     def add(self, verdict: Verdict, reused: bool) -> None:
         self.verdicts[verdict.verdict] += 1
         self.sources.update([verdict.source] if verdict.source else [])
         self.seconds += verdict.audio.seconds if verdict.audio else 0.0
         self.reused += reused
+        if marks.declares_synthetic(verdict):
+            self.declaring += 1
+            self.declaring_unflagged += not verdict.contains_synthetic
 
     def lines(self, elapsed: float) -> list[str]:
         total = self.verdicts.total()
         counts = ", ".join(f"{self.verdicts[name]} {name}" for name in _STYLES if self.verdicts[name])
         lines = [
-            f"{_many(total, 'recording')} ({_clock(self.seconds)} of audio) in {elapsed:.1f} s: {counts}."
+            f"{counted(total, 'recording')} ({_clock(self.seconds)} of audio) in {elapsed:.1f} s: {counts}."
         ] * bool(total)
         if self.sources:
             named = ", ".join(f"{name} ({count})" for name, count in self.sources.most_common(8))
             lines.append(f"Sources: {named}{', …' if len(self.sources) > 8 else '.'}")
+        if self.declaring:
+            lines.append(marks.tally(self.declaring, self.declaring_unflagged))
         if self.reused:
-            lines.append(f"Reused {_many(self.reused, 'record')} of an earlier scan.")
+            lines.append(f"Reused {counted(self.reused, 'record')} of an earlier scan.")
         if self.skipped:
-            lines.append(f"Skipped {_many(self.skipped, 'path')} with no audio.")
+            lines.append(f"Skipped {counted(self.skipped, 'path')} with no audio.")
         return lines
 
 
@@ -107,12 +129,8 @@ def _details(record: Record) -> str:
     return record.message or ""
 
 
-def _outcome(verdict: Outcome) -> Text:
-    return Text(verdict, _STYLES[verdict])
-
-
-def _signed(ratio: float | None) -> str:
-    return "" if ratio is None else f"{ratio:+.1f}"
+def _joined(*details: str | None) -> str:
+    return "; ".join(filter(None, details))
 
 
 def _span(part: Segment | Chunk, with_track: bool) -> str:
@@ -122,7 +140,3 @@ def _span(part: Segment | Chunk, with_track: bool) -> str:
 def _clock(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,6 +1,6 @@
 """Verdicts in words that a non-specialist can read."""
 
-from trace_cli.verdict import Outcome, Verdict
+from trace_cli.verdict import Finding, Outcome, Segment, Span, Verdict
 
 # In the order in which a reader needs them: the title, and what it does and does not say.
 OUTCOMES: dict[Outcome, tuple[str, str]] = {
@@ -14,13 +14,13 @@ OUTCOMES: dict[Outcome, tuple[str, str]] = {
     ),
     "resynthesised": (
         "Resynthesised",
-        "The sound appears rebuilt by a vocoder or neural codec. The voice and words may be a person's own.",
+        "The sound appears taken apart and rebuilt by software. The voice and words may be a person's own.",
     ),
     "mixed": (
         "Partly synthetic or mixed",
-        "Parts appear machine-made, beside human speech or another system's.",
+        "Parts appear machine-made. Others are human, in doubt, or from another system.",
     ),
-    "inconclusive": ("Inconclusive", "The evidence supports no answer either way."),
+    "inconclusive": ("Inconclusive", "The evidence is not enough for an answer either way."),
     "human": (
         "Human",
         "The evidence favours a person. It does not say who, or that the recording is unedited.",
@@ -28,12 +28,16 @@ OUTCOMES: dict[Outcome, tuple[str, str]] = {
     "no_speech": ("No speech", "Only silence, tones, noise or music was found."),
     "error": ("Not read", "The file could not be read, so nothing is known about it."),
 }
-CHANNELS = {"wideband": "Full-quality audio", "narrowband": "Telephone-quality audio", "noisy": "Noisy audio"}
+CHANNELS = {
+    "wideband": ("wide-band audio", "It keeps pitches that a telephone drops, but may still be compressed."),
+    "narrowband": ("telephone-band audio", "It lacks the higher pitches, as a telephone call does."),
+    "noisy": ("noisy audio", "Noise or other sound fills the gaps in the speech."),
+}
 FACTORS = {
-    "architecture": "Design of the system",
-    "dataset": "Its training data",
-    "vendor": "Its maker",
-    "vocoder": "Its vocoder or codec",
+    "architecture": "Design",
+    "dataset": "Training data",
+    "vendor": "Maker",
+    "vocoder": "Sound generator",
 }
 RATES = {
     "human_false_alarm": "Real speech called synthetic",
@@ -41,6 +45,14 @@ RATES = {
     "false_naming": "Unknown system given a name",
     "known_misnamed": "Known system named wrongly",
     "known_named": "Known system named rightly",
+}
+_REASONS = {
+    "too_short": "too little speech",
+    "too_degraded": "the sound is too poor",
+    "between_thresholds": "between a person and a machine",
+    "partly_judged": "part could not be read",
+    "parts_disagree": "its parts disagree",
+    "not_speech": "music or noise",
 }
 
 
@@ -58,16 +70,31 @@ def track_number(track: int) -> int:
 
 
 def percent(rate: float) -> str:
-    return "under 0.1%" if 0 < rate < 0.001 else f"{rate:.1%}"
+    """Never rounded to none or all."""
+    if 0 < rate < 0.001 or 0.999 < rate < 1:
+        return "under 0.1%" if rate < 0.5 else "over 99.9%"
+    return f"{rate:.0%}" if 0.1 <= rate <= 0.99 or rate in (0, 1) else f"{rate:.1%}"
 
 
-def strength(log10_lr: float) -> str:
-    """A likelihood ratio, to one figure: it is not known any better."""
-    ratio = 10 ** min(abs(log10_lr), 9)
-    if ratio < 2:
-        return "a machine is about as likely as a person"
-    likelier, other = ("machine", "person") if log10_lr > 0 else ("person", "machine")
-    return f"a {likelier} is about {float(f'{ratio:.1g}'):,.0f} times more likely than a {other}"
+def give_or_take(seconds: float) -> str:
+    return f"±{round(seconds, 1) or 0.1:g} s"
+
+
+def times(part: Segment | Span) -> str:
+    """With how far each edge may be out, where the record says."""
+    doubts = (part.start_uncertainty, part.end_uncertainty) if isinstance(part, Segment) else (None, None)
+    return " to ".join(
+        clock(edge) + (f" ({give_or_take(doubt)})" if doubt else "")
+        for edge, doubt in zip((part.start, part.end), doubts, strict=True)
+    )
+
+
+def reason(part: Finding | Segment | Span) -> str:
+    return _REASONS.get(part.reason, part.reason.replace("_", " ")) if part.reason else ""
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def named_sources(verdict: Verdict) -> list[str]:

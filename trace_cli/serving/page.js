@@ -39,7 +39,7 @@ function count() {
 
 function add(files) {
   const places = [...files].map((file) => {
-    const place = Object.assign(document.createElement("p"), { className: "soft", textContent: `${file.name}…` });
+    const place = Object.assign(document.createElement("p"), { className: "small", textContent: `${file.name}…` });
     waiting.push([file, place]);
     return place;
   });

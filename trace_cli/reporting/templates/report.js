@@ -1,73 +1,141 @@
 "use strict";
-// Only one page of rows is laid out, and only its details are built, so size costs little.
+// Only one page of rows is laid out, and only its cards are built, so size costs little.
 const PAGE = 50;
+const SHORTEST_HASH = 7; // anything shorter turns up in other hashes by chance
 const byId = (id) => document.getElementById(id);
-const table = byId("files");
-const rows = [...table.tBodies[0].rows].map((row) => ({ row, text: row.textContent.toLowerCase() }));
+const all = (selector) => [...document.querySelectorAll(selector)];
+const count = (number) => number.toLocaleString("en");
+const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
 const collator = new Intl.Collator(undefined, { numeric: true });
-let page = 0;
+const table = byId("files");
+const headings = [...table.tHead.rows[0].cells];
+const entries = [...table.tBodies[0].rows].map((row) => ({
+  row,
+  number: row.cells[0].textContent,
+  text: folded(row.textContent),
+  kinds: row.dataset.kinds.split(" "),
+}));
+
+// All that is shown follows from this. Each step of the history keeps its own, for Back and Reload.
+let view = { search: "", kind: "", column: 2, direction: 1, page: 0 };
+
+function matching() {
+  const words = folded(view.search).split(/\s+/);
+  const numeric = "numeric" in headings[view.column].dataset;
+  const has = ({ row, text }, word) =>
+    text.includes(word) || (word.length >= SHORTEST_HASH && row.dataset.hash.includes(word));
+  const found = entries.filter((entry) =>
+    words.every((word) => has(entry, word)) && (!view.kind || entry.kinds.includes(view.kind)));
+  for (const entry of found) {
+    const cell = entry.row.cells[view.column];
+    entry.key = (cell.dataset.key ?? cell.textContent).trim();
+  }
+  return found.sort((a, b) =>
+    !a.key - !b.key || view.direction * (numeric ? a.key - b.key : collator.compare(a.key, b.key)));
+}
 
 // With scripts on, a <noscript> holds its already escaped markup as text. With them off, it is shown.
-function details(entry) {
-  const source = byId("source-" + entry.row.dataset.number);
-  if (source && !entry.details) {
+function card(entry) {
+  const source = byId("source-" + entry.number);
+  if (source && !entry.card) {
     const template = document.createElement("template");
     template.innerHTML = source.textContent;
-    entry.details = template.content.firstElementChild;
+    entry.card = template.content.firstElementChild;
   }
-  return entry.details;
+  return entry.card;
 }
 
 function fill(parent, children) {
+  const same = parent.children.length === children.length && children.every((c, i) => c === parent.children[i]);
+  if (same) return; // so that a player keeps playing, and the reader keeps their place
   const fragment = document.createDocumentFragment();
   for (const child of children) fragment.append(child);
   parent.replaceChildren(fragment);
 }
 
-function show(everything = false) {
-  const words = byId("search").value.toLowerCase();
-  const kind = byId("kind").value;
-  const matching = rows.filter(({ row, text }) =>
-    text.includes(words) && (!kind || kind.split(" ").includes(row.dataset.verdict)));
-  const first = everything ? 0 : page * PAGE;
-  const shown = everything ? matching : matching.slice(first, first + PAGE);
-  const cards = shown.map(details).filter(Boolean);
+function filterInWords() {
+  const text = view.search.trim() && `the text “${view.search.trim()}”`;
+  const kind = view.kind && `the choice “${byId("kind").selectedOptions[0].text}”`;
+  return [text, kind].filter(Boolean).join(" and ");
+}
+
+function show(printing = false) {
+  if (byId("search").value !== view.search) byId("search").value = view.search;
+  byId("kind").value = view.kind;
+  headings.forEach((heading, column) => {
+    heading.ariaSort = column !== view.column ? null : view.direction > 0 ? "ascending" : "descending";
+  });
+  const found = matching(), filter = filterInWords();
+  const pages = Math.max(1, Math.ceil(found.length / PAGE));
+  view.page = Math.min(view.page, pages - 1);
+  const first = printing ? 0 : view.page * PAGE;
+  const shown = printing ? found : found.slice(first, first + PAGE);
   fill(table.tBodies[0], shown.map(({ row }) => row));
-  fill(byId("details"), cards);
-  if (!everything) for (const audio of document.querySelectorAll("audio")) audio.preload = "metadata";
-  byId("no-details").hidden = cards.length > 0;
-  const count = (number) => number.toLocaleString("en");
-  byId("status").textContent =
-    (shown.length ? `Showing ${count(first + 1)} to ${count(first + shown.length)} of ${count(matching.length)}` : "No match") +
-    (matching.length < rows.length ? `, filtered from ${count(rows.length)}.` : ".");
-  byId("previous").disabled = page === 0;
-  byId("next").disabled = first + PAGE >= matching.length;
-}
+  fill(byId("details"), shown.map(card).filter(Boolean));
+  if (!printing) for (const audio of all("audio")) audio.preload = "metadata";
 
-function turnTo(number) {
-  page = number;
-  show();
-}
-
-function sortBy(heading) {
-  const direction = heading.ariaSort === "ascending" ? -1 : 1;
-  for (const other of heading.parentElement.cells) other.removeAttribute("aria-sort");
-  heading.ariaSort = direction > 0 ? "ascending" : "descending";
-  const numeric = "numeric" in heading.dataset;
-  for (const entry of rows) {
-    const cell = entry.row.cells[heading.cellIndex];
-    entry.key = (cell.dataset.key ?? cell.textContent).trim();
+  const range = `Showing ${count(first + 1)} to ${count(first + shown.length)} of ${count(found.length)}`;
+  for (const status of all(".status")) {
+    status.textContent =
+      (shown.length ? range : "No match") + (filter && `, filtered from ${count(entries.length)} by ${filter}`) + ".";
   }
-  rows.sort((a, b) =>
-    !a.key - !b.key || direction * (numeric ? a.key - b.key : collator.compare(a.key, b.key)));
-  turnTo(0);
+  byId("partial").hidden = !filter;
+  byId("partial").textContent =
+    `This printout lists only ${count(found.length)} of the ${count(entries.length)} recordings, ` +
+    `filtered by ${filter}. The summary counts them all.`;
+  for (const pager of all(".pager")) {
+    const [previous, choice, next] = pager.children;
+    if (choice.length !== pages) {
+      fill(choice, Array.from({ length: pages }, (_, n) => new Option(`Page ${n + 1} of ${pages}`)));
+    }
+    choice.selectedIndex = view.page;
+    previous.disabled = view.page === 0;
+    next.disabled = view.page === pages - 1;
+    pager.hidden = pages === 1;
+  }
 }
 
-for (const heading of table.tHead.rows[0].cells) heading.addEventListener("click", () => sortBy(heading));
-for (const id of ["search", "kind"]) byId(id).addEventListener("input", () => turnTo(0));
-byId("previous").addEventListener("click", () => turnTo(page - 1));
-byId("next").addEventListener("click", () => turnTo(page + 1));
+// The address loses its link to a card, which may no longer be shown.
+function change(changes) {
+  view = { ...view, page: 0, ...changes };
+  show();
+  history.replaceState(view, "", location.href.split("#")[0]);
+}
+
+// A link to a card or a row turns to its page, and drops a filter that would hide it.
+function arrive() {
+  const known = history.state !== null;
+  view = { ...(history.state ?? view) };
+  const number = location.hash.match(/^#(?:file|row)-(\d+)$/)?.[1];
+  const entry = entries.find((each) => each.number === number);
+  if (entry) {
+    if (!matching().includes(entry)) Object.assign(view, { search: "", kind: "" });
+    view.page = Math.floor(matching().indexOf(entry) / PAGE);
+  }
+  show();
+  history.replaceState(view, "");
+  for (const each of entries) each.row.classList.toggle("found", each === entry);
+  const target = byId(location.hash.slice(1));
+  // A step that was visited before has its own place on the page, unless the page was loaded anew.
+  if (target && (!known || document.readyState !== "complete")) {
+    target.scrollIntoView({ block: target === entry?.row ? "center" : "start" });
+    (target === entry?.row ? target.querySelector("a") : target)?.focus({ preventScroll: true });
+  }
+}
+
+headings.forEach((heading, column) => heading.addEventListener("click", () =>
+  change({ column, direction: column === view.column ? -view.direction : 1 })));
+for (const id of ["search", "kind"]) byId(id).addEventListener("input", () => change({ [id]: byId(id).value }));
+all(".pager").forEach((pager, index) => {
+  const turnTo = (page) => {
+    change({ page });
+    if (index) byId(index === 1 ? "recordings" : "cards").scrollIntoView();
+  };
+  pager.addEventListener("change", ({ target }) => turnTo(target.selectedIndex));
+  pager.addEventListener("click", ({ target }) => target.dataset.turn && turnTo(view.page + +target.dataset.turn));
+});
+addEventListener("popstate", arrive);
 addEventListener("beforeprint", () => show(true));
 addEventListener("afterprint", () => show());
-show();
-table.hidden = byId("controls").hidden = false;
+for (const element of all("#files, .controls")) element.hidden = false;
+arrive();
