@@ -104,7 +104,9 @@ def embed(
             progress(done, len(jobs))
     if not labels and not left_out:
         raise TraceError(f"No audio was found in {', '.join(map(str, given))}.")
-    columns: dict[str, np.ndarray] = {name: np.array([row[name] for row in labels], kind) for name, kind in _LABELS.items()}
+    columns: dict[str, np.ndarray] = {
+        name: np.array([row[name] for row in labels], kind) for name, kind in _LABELS.items()
+    }
     matrix = np.frombuffer(vectors, np.float32).reshape(len(labels), -1 if labels else 0)
     return Embeddings(matrix, **columns, model_sha256=loaded.sha256, left_out=left_out)
 
