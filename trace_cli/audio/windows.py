@@ -79,6 +79,7 @@ class Windower:
         self._energies: Samples = np.empty((0, 4), np.float32)
         self._base = 0  # position of _samples[0], and of the first frame
         self._cursor = 0
+        self._earliest = 0  # no decision can be due before this much is received
         self._opened = False  # whether a window starts at the cursor
         self._previous = (0, -_WINDOW)
 
@@ -88,7 +89,7 @@ class Windower:
             piece = np.array(samples[at : at + 4 * _WINDOW], np.float32)
             self._waiting.append(piece)
             self._received += len(piece)
-            if sum(map(len, self._waiting)) >= _GLANCE:
+            if self._received >= self._earliest and sum(map(len, self._waiting)) >= _GLANCE:
                 windows += self._drain(_WINDOW + _LOOKAHEAD)
         return windows
 
@@ -139,6 +140,7 @@ class Windower:
         """How far the next decision may look: into the first long pause, or a little past a whole window."""
         furthest = min(self._cursor + _WINDOW + _LOOKAHEAD, self._received)
         centres, energies = self._frames(self._cursor, furthest)
+        loud = self._cursor
         if len(centres) > (frames := _PAUSE // HOP):
             levels, ends = energies.sum(axis=1), centres[frames - 1 :] + FRAME // 2
             recent = sliding_window_view(levels, frames).max(axis=1)
@@ -146,6 +148,8 @@ class Windower:
             for end in ends[quiet & (ends % _GLANCE < HOP)].tolist():
                 if len(active := self._active(end)) and active[-1] <= end - _PAUSE:
                     return end
+            loud = int(centres[levels >= _PAUSE_DEPTH * levels.max()].max(initial=loud))
+        self._earliest = min(loud + _PAUSE, self._cursor + needed)
         return furthest if furthest - self._cursor >= needed else None
 
     def _step(self, horizon: int) -> Window | None:
