@@ -18,6 +18,7 @@ from scipy.io import wavfile
 from trace_cli.audio import container
 from trace_cli.audio.finding import Found, Skipped, find_recordings
 from trace_cli.audio.info import AudioError, Track
+from trace_cli.audio.messages import Reading
 from trace_cli.audio.recording import read_samples, read_windows
 from trace_cli.audio.tracks import Recording
 
@@ -73,7 +74,7 @@ class Pipe(io.RawIOBase):
 
 
 def read(data, opener=io.BytesIO, **options):
-    recording = Recording(opener(data), **options)
+    recording = Recording(opener(data), Reading(**options))
     return list(recording.windows()), recording.info
 
 
@@ -273,7 +274,7 @@ def test_raw_pcm():
 def test_a_pipe_is_not_read_far_ahead_of_its_windows(format, codec, rate):
     data = encoded(format, codec, LONG, rate=rate)
     pipe = Pipe(data, most=100)
-    recording = Recording(pipe, raw_rate=rate if format == "s16le" else None)
+    recording = Recording(pipe, Reading(raw_rate=rate if format == "s16le" else None))
     delays = [pipe.source.tell() / len(data) * 4 * SECONDS - window.until for window in recording.windows()]
     assert len(delays) >= 5 and max(delays) < 0.95
 
@@ -305,8 +306,8 @@ def test_a_huge_cover_is_not_decoded(tmp_path):
     (tmp_path / "song.mp3").write_bytes(tag + (EXAMPLES / "espeak-ng.mp3").read_bytes())
     script = """
 import sys
-from trace_cli.audio.container import open_container
-with open_container(sys.stdin.buffer):
+from trace_cli.audio.blocks import Reading, holds_audio
+if holds_audio(sys.stdin.buffer, Reading()):
     print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
     with (tmp_path / "song.mp3").open("rb") as file:

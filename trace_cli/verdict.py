@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -29,6 +29,7 @@ Reason = Literal[
     "partly_judged",
     "parts_disagree",
     "not_speech",
+    "outside_passage",
     "not_found",
     "unreadable",
     "empty_file",
@@ -203,7 +204,21 @@ class Provenance:
     device: str
     precision: str
     raw_rate: int | None = None
+    raw_format: str | None = None
     trust_sha256: str | None = None
+
+    @property
+    def setup(self) -> "Provenance":
+        """What all the records of a scan share."""
+        return replace(self, raw_rate=None, raw_format=None)
+
+
+@dataclass(frozen=True)
+class Passage:
+    """The part of a recording that was asked for, in seconds. Without an `end`, it runs to the end."""
+
+    start: float
+    end: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -214,6 +229,7 @@ class Verdict(Finding):
     record: Literal["file"] = "file"
     path: str
     sha256: str | None = None
+    passage: Passage | None = None  # if there is one, the finding is about it alone
     scorer: str
     assumes_synthetic: bool = False
     enrolled: str | None = None
@@ -240,7 +256,7 @@ class Chunk(Finding):
 
 
 Record = Verdict | Chunk
-_FIRST = "schema record path sha256 start end track verdict reason message contains_synthetic".split()  # noqa: SIM905
+_FIRST = "schema record path sha256 passage start end track verdict reason message contains_synthetic".split()  # noqa: SIM905
 
 
 def to_dict(record: Record) -> dict[str, Any]:

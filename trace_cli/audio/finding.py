@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from trace_cli.audio.headerless import SHARED_SUFFIXES, TELEPHONE_SUFFIXES
 from trace_cli.audio.recording import is_audio
 from trace_cli.identity import file_identity
 
@@ -14,8 +15,8 @@ from trace_cli.identity import file_identity
 MEDIA_SUFFIXES = frozenset(
     ".3g2 .3ga .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .asf .au .avi .awb .caf .ds2 .dss .dts .eac3 .flac "  # noqa: SIM905
     ".flv .gsm .m2ts .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 .mp4 .mpeg .mpg .mxf .oga .ogg .ogv .opus .qcp "
-    ".ra .rm .sph .spx .voc .w64 .wav .weba .webm .wma .wmv .wv".split()
-)
+    ".ra .rm .sph .spx .voc .w64 .wav .weba .webm .wma .wmv .wv .aud .dvf .msv .silk".split()
+) | (TELEPHONE_SUFFIXES.keys() - SHARED_SUFFIXES)
 ARCHIVE_SUFFIXES = frozenset(".7z .bz2 .gz .rar .tar .tbz2 .tgz .txz .xz .zip .zipx .zst".split())  # noqa: SIM905
 # ZIPs of markup and code.
 DOCUMENT_SUFFIXES = frozenset(

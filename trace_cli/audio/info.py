@@ -39,8 +39,9 @@ class AudioInfo:
     damaged: list[tuple[float, float]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
-    unread: bool = False  # a whole track, or the rest of the file, could not be read
+    unread: bool = False  # a whole stream, or a run of bytes, could not be read
     declared_seconds: float | None = None  # the header's claim, known early: for progress only
+    demuxed: int = 0  # bytes, likewise
 
     @staticmethod
     def from_dict(stored: dict[str, Any]) -> "AudioInfo":

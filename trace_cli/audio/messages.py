@@ -16,21 +16,30 @@ STANDARD_INPUT = "-"
 
 
 @dataclass(eq=False, kw_only=True)
-class Job:
+class Reading:
+    """How a recording's bytes are to be read, and which passage of it is wanted."""
+
+    path: str = ""  # as records show it; its extension may name a headerless format
+    raw_format: str | None = None
+    raw_rate: int | None = None
+    start: float = 0.0
+    end: float | None = None
+    longest: float | None = None  # seconds, past which its windows are refused
+
+
+@dataclass(eq=False, kw_only=True)
+class Job(Reading):
     """One path to account for, with its audio or with the reason why it was skipped."""
 
-    path: str  # as records show it
     location: str = ""  # where to read it, whatever the reader's working directory
     member: str = ""  # what to read within the archive at `location`
     size: int = 0
-    raw_rate: int | None = None
     certain: bool = True  # false where only its content can say whether it is audio
     skipped: str | None = None
     known: str | None = None  # a hash at which there is no need to decode it
     expected: str | None = None  # a hash without which it must not be decoded
     wanted: Literal["windows", "blocks", "members", "nothing"] = "windows"
     until: int | None = None  # the position in the first stream at which blocks may stop
-    longest: float | None = None  # seconds, past which its windows are refused
     trust: str = ""  # the certificates, in PEM, that vouch for signers
     live: bool = False
     stream: Iterable[bytes] | None = None  # in place of `location`; unless `live`, read as a whole file
@@ -79,7 +88,7 @@ class Ending:
     members: Sequence[Sequence[Any]] = ()  # the fields of each `Member`
 
 
-def file_job(path: str, location: Path, raw_rate: int | None = None, certain: bool = True) -> Job:
+def file_job(path: str, location: Path, certain: bool = True) -> Job:
     """The one way to open evidence by its path, which may be that of an archive's member."""
     location, member = split_member(location)
     try:
@@ -91,6 +100,5 @@ def file_job(path: str, location: Path, raw_rate: int | None = None, certain: bo
         location=os.path.realpath(location),
         member=member,
         size=size,
-        raw_rate=raw_rate,
-        certain=certain or raw_rate is not None,
+        certain=certain,
     )

@@ -18,7 +18,7 @@ def read_raw_stream(job: Job) -> Iterator[Piece | Ending]:
     assert job.raw_rate
     inflow = Inflow(job)
     source = Hashed(inflow)
-    recording = Recording(io.BufferedReader(source), job.raw_rate)
+    recording = Recording(io.BufferedReader(source), job)
     try:
         for window in recording.windows():
             yield Piece(job, window, None, 0.0, inflow.due(window))

@@ -31,10 +31,15 @@ def read_windows(path: Path | str) -> list[Window]:
 
 
 def read_blocks(
-    path: Path | str, raw_rate: int | None = None, sha256: str | None = None, until: int | None = None
+    path: Path | str,
+    raw_rate: int | None = None,
+    sha256: str | None = None,
+    until: int | None = None,
+    raw_format: str | None = None,
 ) -> Iterator[Block]:
     """Every audio stream, in flat memory. With `sha256`, a file that has another hash is not decoded."""
-    job = replace(file_job(str(path), Path(path), raw_rate), wanted="blocks", expected=sha256, until=until)
+    job = replace(file_job(str(path), Path(path)), raw_rate=raw_rate, raw_format=raw_format)
+    job = replace(job, wanted="blocks", expected=sha256, until=until)
     return (item for item in _read(job) if isinstance(item, Block))
 
 

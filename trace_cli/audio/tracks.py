@@ -11,8 +11,10 @@ from typing import BinaryIO
 import numpy as np
 
 from trace_cli.audio.activity import HOP, Samples
+from trace_cli.audio.blocks import decode
 from trace_cli.audio.info import AudioError, AudioInfo, Track
-from trace_cli.audio.packets import decode
+from trace_cli.audio.messages import Reading
+from trace_cli.audio.passage import within_passage
 from trace_cli.audio.windows import SAMPLE_RATE, Window, Windower
 
 _KEPT = 8 * SAMPLE_RATE  # more than a window, and the wait for it
@@ -28,15 +30,16 @@ class Recording:
     Tracks are numbered in the order in which they first hold speech; `info.tracks` says where each is.
     """
 
-    def __init__(self, file: BinaryIO, raw_rate: int | None = None, longest: float | None = None) -> None:
-        self._file, self._raw_rate, self._longest = file, raw_rate, longest
+    def __init__(self, file: BinaryIO, reading: Reading | None = None) -> None:
+        self._file, self._reading = file, reading or Reading()
         self.info = AudioInfo()
 
     def windows(self) -> Iterator[Window]:
         windowers: dict[int, ChannelWindower] = {}
-        for block in decode(self._file, self.info, self._raw_rate):
-            if self._longest and max(self.info.seconds, self.info.declared_seconds or 0) > self._longest:
-                raise AudioError("over_limit", f"It lasts over {self._longest:g} s, the limit. Send parts.")
+        blocks, longest = decode(self._file, self.info, self._reading), self._reading.longest
+        for block in within_passage(blocks, self.info, self._reading):
+            if longest and max(self.info.seconds, self.info.declared_seconds or 0) > longest:
+                raise AudioError("over_limit", f"It lasts over {longest:g} s, the limit. Send parts.")
             windower, channels = windowers.get(block.stream), block.samples.shape[1]
             if windower is None or (windower.position, windower.channels) != (block.position, channels):
                 if windower:

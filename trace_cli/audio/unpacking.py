@@ -11,12 +11,12 @@ from pathlib import PurePosixPath
 from typing import BinaryIO, NoReturn
 
 from trace_cli.audio.archives import EXTRACT_IT, HEAD_BYTES, Entry, entries, is_archive, reading_archive
-from trace_cli.audio.container import MAX_SPOOL_BYTES
 from trace_cli.audio.expansion import CHUNK, Allowance, View, write_temporary
 from trace_cli.audio.finding import COMPANION, DOCUMENT_SUFFIXES, MEDIA_SUFFIXES, is_companion
 from trace_cli.audio.info import AudioError
 from trace_cli.audio.members import SEPARATOR, MemberNames, joined
 from trace_cli.audio.messages import Job, Member
+from trace_cli.audio.source import MAX_SPOOL_BYTES
 
 MAX_DEPTH = 4
 _IN_MEMORY_BYTES = 32 << 20

@@ -20,12 +20,11 @@ from dataclasses import asdict
 from typing import Any, BinaryIO, cast
 
 from trace_cli.audio.archives import HEAD_BYTES, is_archive
-from trace_cli.audio.container import open_container
+from trace_cli.audio.blocks import decode, holds_audio
 from trace_cli.audio.expansion import View
 from trace_cli.audio.info import AudioError, AudioInfo
 from trace_cli.audio.marks import add_embedded_marks
 from trace_cli.audio.messages import Job
-from trace_cli.audio.packets import decode
 from trace_cli.audio.piping import Hashed, unframed
 from trace_cli.audio.tracks import Recording
 from trace_cli.audio.unpacking import Unpacker, list_members, refuse_archive
@@ -93,7 +92,7 @@ class Worker:
             with self._unpacker.opened(outer, job, (path, file_state(before))) as file:
                 if job.wanted == "members":
                     return {"members": list_members(file, job)}
-                if not job.certain and not _is_audio(file):
+                if not job.certain and not holds_audio(file, job):
                     return {"skipped": "not audio"}
                 try:
                     return {} if job.wanted == "nothing" else self._read_evidence(file, job)
@@ -104,7 +103,7 @@ class Worker:
 
     def _read_evidence(self, file: BinaryIO, job: Job) -> dict[str, Any]:
         self._rewind(file)
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         self._send({"sha256": sha256})
         if job.expected not in (None, sha256):
             raise AudioError("changed_while_read", "Its hash is not the one recorded.")
@@ -127,7 +126,8 @@ class Worker:
             return self._read_evidence(file, job)
 
     def _decode(self, file: BinaryIO, job: Job) -> None:
-        if not job.raw_rate and is_archive(_head(file)):  # FFmpeg would join the MP3s in a TAR into one
+        # FFmpeg would join the MP3s in a TAR into one.
+        if not (job.raw_rate or job.raw_format) and is_archive(_head(file)):
             refuse_archive(file, job)
         (self._send_blocks if job.wanted == "blocks" else self._send_windows)(file, job)
 
@@ -142,7 +142,7 @@ class Worker:
 
     def _send_blocks(self, file: BinaryIO, job: Job) -> None:
         self._info, first = AudioInfo(), None
-        for block in decode(file, self._info, job.raw_rate):
+        for block in decode(file, self._info, job):
             first = block.stream if first is None else first
             if job.until is not None and block.stream == first and block.position >= job.until:
                 return
@@ -151,7 +151,7 @@ class Worker:
             self._send({"block": place, "bytes": samples.nbytes, "channels": len(samples)}, samples.data)
 
     def _send_windows(self, file: BinaryIO, job: Job) -> None:
-        recording = Recording(file, job.raw_rate, job.longest)
+        recording = Recording(file, job)
         self._info = info = recording.info
         for window in recording.windows():
             samples = window.samples.astype("=f4", order="C", copy=False).data
@@ -181,7 +181,9 @@ class Worker:
                 if (source := self._source) is not None:
                     at = source.count if isinstance(source, Hashed) else _offset(source)
                     self._furthest = max(self._furthest, at)
-                    if reported != (reported := (self._furthest, self._info.seconds, View.reads)):
+                    if reported != (
+                        reported := (self._furthest, self._info.demuxed, self._info.seconds, View.reads)
+                    ):
                         faulthandler.cancel_dump_traceback_later()  # sending may rightly wait for long
                         self._send({"alive": True})
             # This timer needs no interpreter lock, so it also ends an orphan that hangs holding it.
@@ -200,14 +202,6 @@ def _head(file: BinaryIO) -> bytes:
     head = file.read(HEAD_BYTES)
     file.seek(0)
     return head
-
-
-def _is_audio(file: BinaryIO) -> bool:
-    try:
-        with open_container(file):
-            return True
-    except AudioError as error:
-        return error.reason == "over_limit"
 
 
 def _confine() -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from trace_cli.audio.headerless import RAW_FORMATS
 from trace_cli.bundled import model_folder
 from trace_cli.cli.loading import load_tracing
 from trace_cli.cli.options import (
@@ -51,8 +52,19 @@ def scan(
     device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
     raw_rate: Annotated[
-        int | None, typer.Option("--raw-rate", metavar="HZ", help="The input is raw mono 16-bit PCM.")
+        int | None, typer.Option("--raw-rate", metavar="HZ", help="The sample rate of headerless input.")
     ] = None,
+    raw_format: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help=f"Headerless mono input: {', '.join(RAW_FORMATS)}. --raw-rate alone means s16le.",
+        ),
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Examine only from here on: seconds, or [h:]m:s.")
+    ] = None,
+    end: Annotated[str | None, typer.Option(metavar="TIME", help="Examine only up to here.")] = None,
     trust: TrustOption = None,
     ray: RayOption = None,
     watch: Annotated[
@@ -72,6 +84,7 @@ def scan(
     Examples:
       tracecli scan ./suspect_audio --out verdicts.jsonl
       tracecli scan note.m4a call.wav
+      tracecli scan hearing.mp3 --start 12:30 --end 13:05
       tracecli scan uploads --model lite | jq 'select(.contains_synthetic) | .path'
       tracecli scan --watch inbox --out verdicts.jsonl
       arecord -f S16_LE -r 16000 -t raw | tracecli scan - --raw-rate 16000
@@ -79,9 +92,10 @@ def scan(
     from trace_cli.cli.scan_display import Display
     from trace_cli.scanning.events import Done, Ready
     from trace_cli.scanning.scanner import Scan, Scanner
+    from trace_cli.scanning.scope import Scope
     from trace_cli.scanning.watching import Watcher
 
-    folder = model_folder(model)
+    folder, scope = model_folder(model), Scope.asked(raw_rate, raw_format, start, end)
     if "-" in paths and sys.stdin.isatty():
         raise UsageError("`-` reads audio from standard input. Pipe some in, or name a file.")
     if "" in paths:
@@ -102,7 +116,7 @@ def scan(
             from trace_cli.scanning.ray_scan import Cluster
 
             cluster = Cluster(stack.enter_context(connect(ray, device)), precision)
-        run = Scan(scanner, [*paths], out, raw_rate, cluster, watcher)
+        run = Scan(scanner, [*paths], out, scope, cluster, watcher)
         endless = watch or bool(run.streams)
         display = stack.enter_context(closing(Display(paths, as_json, live=endless)))
         try:

@@ -19,7 +19,8 @@ from trace_cli.scanning.events import Done, content_key
 from trace_cli.scanning.inputs import Input
 from trace_cli.scanning.marks import trust_sha256
 from trace_cli.scanning.run_record import RunRecord, run_path, utc_now
-from trace_cli.verdict import Provenance, Record, Verdict, from_json, to_json
+from trace_cli.scanning.scope import Scope
+from trace_cli.verdict import Passage, Provenance, Record, Verdict, from_json, to_json
 from trace_cli.writing import writing_to
 
 if TYPE_CHECKING:
@@ -34,14 +35,16 @@ class Output:
     another program may be following it.
     """
 
-    def __init__(self, path: Path, inputs: list[Input], appending: bool = False) -> None:
+    def __init__(
+        self, path: Path, inputs: list[Input], appending: bool = False, passage: Passage | None = None
+    ) -> None:
         # A device or a pipe takes records, but has no past and no neighbours.
         self._stored = path.is_file() or not path.exists()
         self.path = Path(os.path.realpath(path)) if self._stored else path
         _check_target(self.path, inputs)
         self.kept: list[Path] = []  # earlier outputs that hold something which this one does not
         self._earlier: list[Earlier] = []
-        self._appending = appending
+        self._appending, self._passage = appending, passage
         self._continued: list[Earlier] = []  # this very file, if it is added to
         self._held: dict[int, int] = {}  # what it then held for each path
         self._closing = ExitStack()
@@ -85,7 +88,7 @@ class Output:
         for earlier in self._continued + self._earlier:
             old = earlier.find(job.path)
             if old and old.verdict != "error" and self._has_this_setup(old):
-                read_alike = old.provenance.raw_rate == job.raw_rate
+                read_alike = Scope.of_verdict(old) == Scope.of_job(job)
                 if read_alike and job.known in (None, old.sha256):
                     return old
         return None
@@ -105,6 +108,7 @@ class Output:
                 earlier_runs=_runs_of(self._continued),
                 model=str(tracing.tracer.model.folder.resolve()),
                 resuming=[earlier.path.name for earlier in self._earlier],
+                passage=self._passage,
                 trust=trust,
                 tracing=tracing.snapshot(),
             )
@@ -187,8 +191,8 @@ class Output:
         return records
 
     def _has_this_setup(self, old: Verdict) -> bool:
-        setup = replace(self._provenance, raw_rate=old.provenance.raw_rate)
-        return old.provenance == setup and old.scorer == self._tracing.tracer.scorer
+        setup = old.provenance.setup, old.scorer, old.passage
+        return setup == (self._provenance, self._tracing.tracer.scorer, self._passage)
 
     def _note_enrolment(self, verdict: Verdict) -> None:
         if verdict.enrolled and verdict.sha256:

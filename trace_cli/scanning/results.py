@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from trace_cli.audio.feed import Feed
+from trace_cli.audio.info import AudioInfo
 from trace_cli.audio.messages import Job
 from trace_cli.library.opening import Tracing
 from trace_cli.scanning.events import BEHIND_SECONDS, Advance, Done
 from trace_cli.scanning.marks import contradictions, trust_sha256
-from trace_cli.verdict import Audio, Chunk, Finding, Origin, Provenance, Verdict
+from trace_cli.scanning.scope import Scope
+from trace_cli.verdict import Audio, Chunk, Finding, Origin, Provenance, Span, Verdict
 from trace_cli.verdicts.judging import Judged, Scored, judge_feed
 from trace_cli.verdicts.timeline import is_broken
 from trace_cli.version import __version__
@@ -66,16 +68,22 @@ class Judge:
         common: dict[str, Any] = {
             "path": job.path,
             "sha256": ending.sha256,
+            "passage": Scope.of_job(job).passage,
             "scorer": tracer.scorer,
             "assumes_synthetic": tracer.model.assumes_synthetic,
             "enrolled": enrolled,
             "provenance": replace(
-                self.provenance, raw_rate=job.raw_rate, trust_sha256=trust_sha256(job.trust)
+                self.provenance,
+                raw_rate=job.raw_rate,
+                raw_format=job.raw_format,
+                trust_sha256=trust_sha256(job.trust),
             ),
         }
         if info is None or judged is None:
             return Verdict(verdict="error", reason=ending.reason, message=ending.message, **common)
-        warnings = [*info.warnings, *contradictions(judged.finding, info.marks)]
+        outside = _outside(job, info)
+        warnings = [_passage_warning(job, info)] if outside else []
+        warnings += [*info.warnings, *contradictions(judged.finding, info.marks)]
         if any(span.reason == "damaged" and span.end > span.start for span in judged.unjudged):
             warnings.append("Part of the audio is damaged and was not judged.")
         if tracer.model.assumes_synthetic:
@@ -98,11 +106,30 @@ class Judge:
             **vars(judged.finding),
             **common,
             segments=judged.segments,
-            unjudged=judged.unjudged,
+            unjudged=sorted([*judged.unjudged, *outside], key=lambda span: (span.start, span.track)),
             audio=audio,
             marks=info.marks,
             warnings=warnings,
         )
+
+
+def _outside(job: Job, info: AudioInfo) -> list[Span]:
+    """What a passage leaves out of each track."""
+    seconds = round(info.seconds, 3)
+    return [
+        Span(start=start, end=end, track=track, reason="outside_passage")
+        for start, end in ((0.0, job.start), (job.end or seconds, seconds))
+        for track in range(max(1, len(info.tracks)))
+        if start < end
+    ]
+
+
+def _passage_warning(job: Job, info: AudioInfo) -> str:
+    end = min(job.end or info.seconds, info.seconds)
+    return (
+        f"Only the passage from {job.start:.1f} to {end:.1f} s, of {info.seconds:.1f} s, was examined. "
+        "The finding says nothing of the rest."
+    )
 
 
 def _chunks(scored: Scored, state: _Open) -> Iterator[Chunk]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from trace_cli.audio.members import holder
 from trace_cli.errors import TraceError
+from trace_cli.verdict import Passage
 from trace_cli.writing import writing_to
 
 SUFFIX = ".run.json"
@@ -38,6 +39,7 @@ class RunRecord:
     earlier_runs: list[dict[str, Any]] = field(default_factory=list)  # those whose records were reused
     resuming: list[str] = field(default_factory=list)  # earlier outputs that an unfinished run draws on
     skipped: list[dict[str, str]] = field(default_factory=list)
+    passage: Passage | None = None  # all that was examined of each recording
     trust: str = ""  # the certificates of `--trust`, in PEM
     tracing: dict[str, Any]  # the enrolled references, scorer and thresholds
 

@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from trace_cli.audio.container import MAX_RATE, MIN_RATE
 from trace_cli.audio.feed import Feed
+from trace_cli.audio.headerless import named_format
 from trace_cli.audio.messages import STANDARD_INPUT, Job
 from trace_cli.bundled import model_folder
 from trace_cli.errors import UsageError
@@ -20,6 +20,7 @@ from trace_cli.scanning.in_memory import Audio, Buffer, as_stream
 from trace_cli.scanning.inputs import Input, is_stream, plan_jobs
 from trace_cli.scanning.marks import read_trust
 from trace_cli.scanning.output import Output
+from trace_cli.scanning.scope import WHOLE, Scope, Time
 from trace_cli.scanning.watching import Watcher
 from trace_cli.verdict import Chunk, Record, Verdict
 
@@ -100,26 +101,52 @@ class Scanner:
                 self._judge, self._library_state = None, state
 
     def scan(
-        self, paths: Input | Iterable[Input], *, out: Input | None = None, raw_rate: int | None = None
+        self,
+        paths: Input | Iterable[Input],
+        *,
+        out: Input | None = None,
+        raw_rate: int | None = None,
+        raw_format: str | None = None,
+        start: Time = None,
+        end: Time = None,
     ) -> Iterator[Verdict]:
         """A verdict for each recording, lazily and in order. With `out`, they are also stored, resumably."""
         inputs = [paths] if isinstance(paths, str | os.PathLike | Buffer) else list(paths)
         if not all(isinstance(each, str | os.PathLike) for each in inputs):
             raise UsageError("`scan` takes paths. Give an array or bytes to `scan_audio` or `stream`.")
-        with closing(Scan(self, inputs, Path(out) if out else None, raw_rate).events()) as events:
+        scope = Scope.asked(raw_rate, raw_format, start, end)
+        with closing(Scan(self, inputs, Path(out) if out else None, scope).events()) as events:
             yield from (event.verdict for event in events if isinstance(event, Done) and event.verdict)
 
-    def scan_audio(self, audio: Audio, raw_rate: int | None = None, *, name: str = STANDARD_INPUT) -> Verdict:
+    def scan_audio(
+        self,
+        audio: Audio,
+        raw_rate: int | None = None,
+        *,
+        name: str = STANDARD_INPUT,
+        raw_format: str | None = None,
+        start: Time = None,
+        end: Time = None,
+    ) -> Verdict:
         """The verdict that an array, or a file's bytes, would get on disk. `name` becomes its `path`."""
-        (verdict,) = self.records(self.feed_of(memory_job(audio, raw_rate, name, live=False)))
+        job = memory_job(audio, Scope.asked(raw_rate, raw_format, start, end), name, live=False)
+        (verdict,) = self.records(self.feed_of(job))
         assert isinstance(verdict, Verdict)
         return verdict
 
     def stream(
-        self, file: Audio, raw_rate: int | None = None, *, name: str = STANDARD_INPUT
+        self,
+        file: Audio,
+        raw_rate: int | None = None,
+        *,
+        name: str = STANDARD_INPUT,
+        raw_format: str | None = None,
+        start: Time = None,
+        end: Time = None,
     ) -> Iterator[Record]:
         """A `Chunk` for each window as it arrives, then the `Verdict`."""
-        return self.records(self.feed_of(memory_job(file, raw_rate, name, live=True)))
+        job = memory_job(file, Scope.asked(raw_rate, raw_format, start, end), name, live=True)
+        return self.records(self.feed_of(job))
 
     def feed_of(self, job: Job) -> Feed:
         return Feed([replace(job, trust=self.trust)], head_start=0)
@@ -153,11 +180,10 @@ class Scan:
         scanner: Scanner,
         inputs: list[Input],
         out: Path | None = None,
-        raw_rate: int | None = None,
+        scope: Scope = WHOLE,
         cluster: "Cluster | None" = None,
         watcher: Watcher | None = None,
     ) -> None:
-        _check_rate(raw_rate)
         self.streams = sum(map(is_stream, inputs))
         if inputs.count(STANDARD_INPUT) > 1:
             raise UsageError("Standard input can be read only once. Give `-` once.")
@@ -166,8 +192,8 @@ class Scan:
         if cluster and watcher:
             raise UsageError("A folder is watched from this machine. Drop --ray or --watch.")
         self._scanner, self._cluster, self._watcher = scanner, cluster, watcher
-        self.output = Output(out, inputs, appending=bool(watcher)) if out else None
-        jobs = plan_jobs(watcher.arrivals() if watcher else inputs, raw_rate)
+        self.output = Output(out, inputs, bool(watcher), scope.passage) if out else None
+        jobs = plan_jobs(watcher.arrivals() if watcher else inputs, scope)
         jobs = (replace(job, trust=scanner.trust) for job in jobs)
         self._jobs = self.output.annotated(jobs) if self.output else jobs
         self._feed = Feed(self._jobs, self.streams)
@@ -228,17 +254,21 @@ def scan(
     scorer: str | None = None,
     device: str = "auto",
     trust: Input | Iterable[Input] = (),
+    start: Time = None,
+    end: Time = None,
 ) -> list[Verdict]:
     """What `tracecli scan` does. For many calls, or for verdicts as they come, use a `Scanner`."""
-    return list(
-        Scanner(model, library=library, scorer=scorer, device=device, trust=trust).scan(paths, out=out)
-    )
+    scanner = Scanner(model, library=library, scorer=scorer, device=device, trust=trust)
+    return list(scanner.scan(paths, out=out, start=start, end=end))
 
 
-def memory_job(audio: Audio, raw_rate: int | None, name: str, live: bool) -> Job:
-    _check_rate(raw_rate)
-    stream, raw_rate = as_stream(audio, raw_rate and int(raw_rate))
-    return Job(path=name, raw_rate=raw_rate, live=live, stream=stream)
+def memory_job(audio: Audio, scope: Scope, name: str, live: bool) -> Job:
+    stream, raw_rate = as_stream(audio, scope.raw_rate)
+    if scope.raw_rate and not raw_rate:  # an array, which has been given a header
+        scope = Scope(passage=scope.passage)
+    elif raw_rate and named_format(name):  # a caller's name for raw samples is only a label
+        scope = replace(scope, raw_format=scope.raw_format or "s16le")
+    return scope.imposed(Job(path=name, live=live, stream=stream))
 
 
 def _open_tracing(
@@ -251,8 +281,3 @@ def _open_tracing(
     from trace_cli.library.opening import open_tracing
 
     return open_tracing(model, library, scorer, device, precision)
-
-
-def _check_rate(raw_rate: int | None) -> None:
-    if raw_rate is not None and not MIN_RATE <= raw_rate <= MAX_RATE:
-        raise UsageError(f"The raw rate must be from {MIN_RATE} to {MAX_RATE} Hz.")

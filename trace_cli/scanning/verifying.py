@@ -19,6 +19,7 @@ from trace_cli.scanning.events import Done
 from trace_cli.scanning.marks import read_trust
 from trace_cli.scanning.run_record import RunRecord, locate, run_path
 from trace_cli.scanning.scanner import Scanner
+from trace_cli.scanning.scope import Scope
 from trace_cli.verdict import EXPIRED, Credentials, Verdict, read_verdicts, to_dict
 
 Status = Literal[
@@ -114,8 +115,8 @@ class Verification:
                 elif old.sha256 is None:
                     yield Job(path=old.path, skipped="The scan could not read it, so it has no hash.")
                 else:
-                    job = file_job(old.path, locate(old.path, self._run, self._root), old.provenance.raw_rate)
-                    yield replace(job, trust=self._trust)
+                    job = file_job(old.path, locate(old.path, self._run, self._root))
+                    yield replace(Scope.of_verdict(old).imposed(job), trust=self._trust)
 
         with closing(self._scanner.run(jobs())) as events:
             for done in (event for event in events if isinstance(event, Done)):

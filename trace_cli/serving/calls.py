@@ -13,6 +13,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 from trace_cli.audio.messages import STANDARD_INPUT, Job
 from trace_cli.errors import TraceError
 from trace_cli.scanning.scanner import memory_job
+from trace_cli.scanning.scope import Scope
 from trace_cli.serving.limits import FRAME_BYTES
 from trace_cli.serving.service import Options, Service
 from trace_cli.verdict import Chunk, Record, to_json
@@ -64,7 +65,7 @@ class Call:
         self._heard_seconds = 0.0
 
     async def answer(self, options: Options) -> None:
-        job = memory_job(self._inlet, options.raw_rate, options.id or STANDARD_INPUT, live=True)
+        job = memory_job(self._inlet, Scope(options.raw_rate), options.id or STANDARD_INPUT, live=True)
         with self._service.place("call"), suppress(WebSocketDisconnect, TimeoutError):
             await self._socket.accept()
             try:
