@@ -32,6 +32,13 @@ def report(case, tracecli):
     return lambda *options, **out: case.report(tracecli, *options, **out).read_text("utf-8-sig")
 
 
+def inked(jpeg, start, end):
+    """The first and last time at which a spectrogram shows sound."""
+    with av.open(io.BytesIO(jpeg)) as picture:
+        darkness = 255 - next(picture.decode()).to_ndarray(format="gray").mean(axis=0)
+    return tuple(np.linspace(start, end, len(darkness))[darkness > 10][[0, -1]])
+
+
 def test_the_page_holds_the_findings(case, report):
     html = report()
     for text in (
@@ -61,10 +68,7 @@ def test_exhibits_show_the_flagged_channel_at_the_flagged_time(case, report):
     assert (match.argmax() / 16000, len(heard) / 16000) == pytest.approx((1, 6), abs=0.1)
     assert "0:05.0 to 0:11.0 of track 2: all of the part flagged from 0:06.0 to 0:10.0, with a little" in html
     _, right = embedded(html, "image/jpeg")
-    with av.open(io.BytesIO(right)) as picture:
-        darkness = 255 - next(picture.decode()).to_ndarray(format="gray").mean(axis=0)
-    inked = np.flatnonzero(darkness > 10) / len(darkness) * 12
-    assert (inked[0], inked[-1]) == pytest.approx((6, 9.8), abs=0.25)
+    assert inked(right, 0, 12) == pytest.approx((6, 9.8), abs=0.25)
 
 
 def test_leaving_things_out(report):
@@ -112,6 +116,17 @@ def test_uncertain_times_and_a_partial_excerpt(case, report):
     text = words(report())
     assert "Track 2, 0:01.5 (±0.5 s) to 0:12.0" in text and "does not say how exact" not in text
     assert "0:00.0 to 0:10.5 of track 2: only the beginning of the part flagged from 0:01.5 to 0:12.0" in text
+
+
+def test_nothing_outside_a_passage_is_drawn_or_played(case, report):
+    outside = [v.Span(start=0, end=5.5, track=1, reason="outside_passage")]
+    passage = v.Passage(5.5, None)
+    case.write(replace(case.flagged, passage=passage, segments=case.flagged.segments[1:], unjudged=outside))
+    html = report()
+    for text in ("in the passage examined", "Not judged outside the passage", "Excerpt, 0:05.5 to 0:11.0"):
+        assert text in words(html)
+    assert inked(*embedded(html, "image/jpeg"), 5.5, 12) == pytest.approx((6, 9.8), abs=0.25)
+    assert next(csv.DictReader(io.StringIO(report(out="table.csv"))))["passage_start"] == "5.5"
 
 
 @pytest.mark.parametrize("step", [1, 0.001])

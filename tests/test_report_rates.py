@@ -5,6 +5,7 @@ import re
 import zipfile
 from dataclasses import replace
 
+import av
 import numpy as np
 import pytest
 from made_up_case import EXAMPLES, Case, card_of, embedded, words
@@ -123,3 +124,15 @@ def test_cards_of_an_upload_take_their_audio_from_the_file_given(tmp_path, traci
     html = cards(records, EXAMPLES / "flite.flac", tracing)
     assert "No spectrogram" in html and "base64," not in html
     assert "No spectrogram" not in cards(records, None, tracing)
+
+
+def test_an_upload_whose_name_was_its_only_header(tmp_path, tracing):
+    with (
+        av.open(call := tmp_path / "call.ulaw", "w", "mulaw") as raw,
+        av.open(EXAMPLES / "flite.flac") as clip,
+    ):
+        stream = raw.add_stream("pcm_mulaw", 8000, layout="mono")
+        for frame in clip.decode():
+            raw.mux(stream.encode(frame))
+    records = list(scan([call], model="lite"))
+    assert embedded(cards(records, call.rename(tmp_path / "upload"), tracing), "image/jpeg")

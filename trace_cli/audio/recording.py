@@ -36,9 +36,13 @@ def read_blocks(
     sha256: str | None = None,
     until: int | None = None,
     raw_format: str | None = None,
+    name: str | None = None,
 ) -> Iterator[Block]:
-    """Every audio stream, in flat memory. With `sha256`, a file that has another hash is not decoded."""
-    job = replace(file_job(str(path), Path(path)), raw_rate=raw_rate, raw_format=raw_format)
+    """Every audio stream, in flat memory. With `sha256`, a file that has another hash is not decoded.
+
+    `name` is the file's own, if `path` is a copy's: its extension may be all that tells the format.
+    """
+    job = replace(file_job(name or str(path), Path(path)), raw_rate=raw_rate, raw_format=raw_format)
     job = replace(job, wanted="blocks", expected=sha256, until=until)
     return (item for item in _read(job) if isinstance(item, Block))
 

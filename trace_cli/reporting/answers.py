@@ -41,7 +41,9 @@ def _found(verdict: Verdict) -> Fact:
         text = f"This model assumes that speech is synthetic, and only looks for its source.{named}"
         return Fact("What was found", text, "Whether a person spoke was not tested.")
     title, meaning = OUTCOMES[verdict.verdict]
-    return Fact("What was found", meaning + named, f"{title}.")
+    return Fact(
+        "What was found", meaning + named, f"{title}{', in the passage examined' * bool(verdict.passage)}."
+    )
 
 
 def _why(verdict: Verdict, validation: Validation) -> str:

@@ -1,11 +1,11 @@
 """One recording's card."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from trace_cli.reporting import charts, marks
 from trace_cli.reporting.answers import answers, crowds
 from trace_cli.reporting.blocks import Badge, Block, Card, Fact, Facts, Player, Section, Table, Text
+from trace_cli.reporting.exhibits import Excerpt, Exhibit, examined
 from trace_cli.reporting.rates import Validation
 from trace_cli.reporting.strength import Strength
 from trace_cli.reporting.text import counted
@@ -22,15 +22,12 @@ from trace_cli.reporting.wording import (
 )
 from trace_cli.verdict import SYNTHETIC_OUTCOMES, Outcome, Segment, Span, Verdict
 
-if TYPE_CHECKING:
-    from trace_cli.reporting.exhibits import Excerpt, Exhibit
-
 
 def badge(outcome: Outcome) -> Badge:
     return Badge(outcome, OUTCOMES[outcome][0])
 
 
-def card(number: int, verdict: Verdict, validation: Validation, exhibit: "Exhibit") -> Card:
+def card(number: int, verdict: Verdict, validation: Validation, exhibit: Exhibit) -> Card:
     notices = list(verdict.warnings)
     if verdict.enrolled:
         notices.append(
@@ -53,8 +50,9 @@ def card(number: int, verdict: Verdict, validation: Validation, exhibit: "Exhibi
     )
 
 
-def _over_time(verdict: Verdict, exhibit: "Exhibit") -> Iterator[Block]:
-    if not (audio := verdict.audio) or audio.seconds <= 0:
+def _over_time(verdict: Verdict, exhibit: Exhibit) -> Iterator[Block]:
+    start, end = examined(verdict)
+    if not (audio := verdict.audio) or end <= start:
         return
     parts: list[Segment | Span] = [*verdict.segments, *verdict.unjudged]
     parts.sort(key=lambda part: (part.start, part.track))
@@ -65,8 +63,9 @@ def _over_time(verdict: Verdict, exhibit: "Exhibit") -> Iterator[Block]:
                 for origin in audio.origins[track : track + 1]
             )
             yield Text(f"Track {track_number(track)}{where}", "small")
-        own, curves = [p for p in parts if p.track == track], [c for c in verdict.curves if c.track == track]
-        yield charts.timeline(0, audio.seconds, own, curves, exhibit.spectrograms.get(track))
+        own = [part for part in parts if part.track == track and part.reason != "outside_passage"]
+        curves = [curve for curve in verdict.curves if curve.track == track]
+        yield charts.timeline(start, end, own, curves, exhibit.spectrograms.get(track))
     if legend := " ".join(_legend(verdict, exhibit)):
         yield Text(legend, "small")
     if exhibit.absence:
@@ -79,7 +78,7 @@ def _over_time(verdict: Verdict, exhibit: "Exhibit") -> Iterator[Block]:
         yield Text(f"Only {len(exhibit.excerpts)} of the {flagged:,} flagged parts have an excerpt.", "small")
 
 
-def _legend(verdict: Verdict, exhibit: "Exhibit") -> Iterator[str]:
+def _legend(verdict: Verdict, exhibit: Exhibit) -> Iterator[str]:
     if exhibit.spectrograms:
         yield "The blue picture is the sound: higher pitches are higher up, and darker is louder."
     if verdict.curves:
@@ -114,7 +113,7 @@ def _parts(verdict: Verdict, parts: list[Segment | Span]) -> Iterator[Block]:
         )
 
 
-def _player(verdict: Verdict, excerpt: "Excerpt") -> Player:
+def _player(verdict: Verdict, excerpt: Excerpt) -> Player:
     segment, span = excerpt.segment, f"{clock(excerpt.start)} to {clock(excerpt.end)}"
     if verdict.audio and verdict.audio.tracks > 1:
         span += f" of track {track_number(segment.track)}"
@@ -178,7 +177,7 @@ def _marks(verdict: Verdict) -> Iterator[Block]:
         yield Text(marks.CAUTION, "small")
 
 
-def _file(verdict: Verdict, exhibit: "Exhibit") -> Iterator[Block]:
+def _file(verdict: Verdict, exhibit: Exhibit) -> Iterator[Block]:
     rows = []
     if audio := verdict.audio:
         form = f"{audio.codec}, {audio.sample_rate:,} Hz, {counted(audio.channels, 'channel')}"

@@ -1,7 +1,7 @@
 """A whole report, before it is laid out as HTML or PDF."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from trace_cli.reporting import marks, overview
@@ -100,7 +100,7 @@ class Document:
             self.warn(f"Only {most:,} of {tried:,} recordings get a spectrogram. See --max-exhibits.")
 
     def _validation(self, verdict: Verdict) -> Validation:
-        key = replace(verdict.provenance, raw_rate=None), verdict.scorer
+        key = verdict.provenance.setup, verdict.scorer
         if key not in self._validations:
             self._validations[key] = find_validation(*key, self.case.run, self.options.model)
         return self._validations[key]

@@ -41,6 +41,12 @@ class Exhibit:
     absence: str | None = None
 
 
+def examined(verdict: Verdict) -> tuple[float, float]:
+    """The passage, or the whole. Nothing outside it is drawn or played."""
+    seconds, passage = verdict.audio.seconds if verdict.audio else 0, verdict.passage
+    return (passage.start, min(passage.end or seconds, seconds)) if passage else (0, seconds)
+
+
 def exhibit(verdict: Verdict, path: Path | None, with_audio: bool) -> Exhibit:
     """`path` is None for a file that was not found."""
     if not (verdict.audio and verdict.audio.seconds):
@@ -52,7 +58,7 @@ def exhibit(verdict: Verdict, path: Path | None, with_audio: bool) -> Exhibit:
     try:
         return _decoded(verdict, path, with_audio)
     except TraceError as error:
-        return Exhibit(absence=str(error).removeprefix(f"{path}: "))
+        return Exhibit(absence=str(error).removeprefix(f"{verdict.path}: "))
 
 
 def _decoded(verdict: Verdict, path: Path, with_audio: bool) -> Exhibit:
@@ -63,10 +69,12 @@ def _decoded(verdict: Verdict, path: Path, with_audio: bool) -> Exhibit:
     origins = verdict.audio.origins
     wanted = [segment.track for segment in flagged + verdict.segments] or [0]
     tracks = [track for track in dict.fromkeys(wanted) if track < len(origins)][:MAX_TRACKS]
-    pictures = {track: _Spectrogram(verdict.audio.seconds) for track in tracks}
+    start, end = examined(verdict)
+    pictures = {track: _Spectrogram(start, end) for track in tracks}
     chosen = [segment for segment in flagged if with_audio and segment.track in tracks][:MAX_EXCERPTS]
-    clips = [_Clip(segment, verdict.audio.seconds) for segment in sorted(chosen, key=lambda s: s.start)]
-    for block in read_blocks(path, verdict.provenance.raw_rate, verdict.sha256):
+    clips = [_Clip(segment, start, end) for segment in sorted(chosen, key=lambda s: s.start)]
+    setup, until = verdict.provenance, round(end * SAMPLE_RATE) if verdict.passage else None
+    for block in read_blocks(path, setup.raw_rate, verdict.sha256, until, setup.raw_format, verdict.path):
         for track, picture in pictures.items():
             if origins[track].stream == block.stream and origins[track].channel < block.samples.shape[1]:
                 samples = block.samples[:, origins[track].channel]
@@ -80,9 +88,9 @@ def _decoded(verdict: Verdict, path: Path, with_audio: bool) -> Exhibit:
 class _Spectrogram:
     """A fixed number of columns, each the mean power of a few frames, so that length costs nothing."""
 
-    def __init__(self, seconds: float) -> None:
-        self._per_column = int(np.clip(seconds * SAMPLE_RATE / _COLUMNS / _FRAME, 1, 64))
-        self._centres = np.linspace(0, seconds * SAMPLE_RATE, _COLUMNS * self._per_column, endpoint=False)
+    def __init__(self, start: float, end: float) -> None:
+        self._per_column = int(np.clip((end - start) * SAMPLE_RATE / _COLUMNS / _FRAME, 1, 64))
+        self._centres = np.linspace(start, end, _COLUMNS * self._per_column, endpoint=False) * SAMPLE_RATE
         self._power = np.zeros((_COLUMNS, _FRAME // 2))
 
     def add(self, position: int, samples: Samples) -> None:
@@ -110,14 +118,14 @@ class _Spectrogram:
 class _Clip:
     """The start of a segment with what lies around it, gathered as its blocks go by."""
 
-    def __init__(self, segment: Segment, seconds: float) -> None:
+    def __init__(self, segment: Segment, earliest: float, latest: float) -> None:
         self.segment = segment
         before, after = (
             CONTEXT_SECONDS + min(doubt or 0, 2)
             for doubt in (segment.start_uncertainty, segment.end_uncertainty)
         )
-        end = min(segment.end + after, segment.start + EXCERPT_SECONDS + after, seconds)
-        self._start = round(max(segment.start - before, 0) * SAMPLE_RATE)
+        end = min(segment.end + after, segment.start + EXCERPT_SECONDS + after, latest)
+        self._start = round(max(segment.start - before, earliest) * SAMPLE_RATE)
         self._samples = np.zeros(max(round(end * SAMPLE_RATE) - self._start, SAMPLE_RATE // 10), np.float32)
 
     def add(self, position: int, samples: Samples) -> None:

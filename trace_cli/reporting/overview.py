@@ -3,7 +3,6 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from trace_cli.reporting import marks
 from trace_cli.reporting.blocks import Badge, Block, Fact, Facts, Section, Table, Text
@@ -163,7 +162,7 @@ def record(case: Case) -> Section:
             Fact("Command", code=shlex.join(run.command)),
             Fact("Started, ended", f"{run.started}, {run.ended or 'did not end'}"),
         ]
-    for setup in dict.fromkeys(replace(verdict.provenance, raw_rate=None) for verdict in case.verdicts):
+    for setup in dict.fromkeys(verdict.provenance.setup for verdict in case.verdicts):
         facts += [
             Fact("Software", f"tracecli {setup.version} on {setup.device} ({setup.precision})"),
             Fact("Model", setup.model, code=setup.model_sha256),

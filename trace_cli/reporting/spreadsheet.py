@@ -72,6 +72,8 @@ def _row(verdict: Verdict) -> dict[str, object]:
         "c2pa_signer": signed and signed.signer,
         "c2pa_intact": signed and _truth(signed.intact),
         "c2pa_trusted": signed and _truth(signed.trusted),
+        "passage_start": verdict.passage and verdict.passage.start,
+        "passage_end": verdict.passage and verdict.passage.end,
     }
 
 

@@ -53,6 +53,7 @@ _REASONS = {
     "partly_judged": "part could not be read",
     "parts_disagree": "its parts disagree",
     "not_speech": "music or noise",
+    "outside_passage": "outside the passage asked for",
 }
 
 
