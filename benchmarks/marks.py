@@ -10,20 +10,20 @@ import argparse
 import csv
 import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
+import av
+
 from trace_cli import Scanner
-from trace_cli.audio.container import open_container
-from trace_cli.audio.info import AudioError, AudioInfo
+from trace_cli.audio.info import AudioInfo
 from trace_cli.audio.marks import add_embedded_marks
 from trace_cli.audio.tags import with_tags
 
 
 def marks_of(path: Path) -> tuple[AudioInfo, float]:
-    info, fields = AudioInfo(), []
+    info = AudioInfo()
     with path.open("rb") as file:
-        with suppress(AudioError), open_container(file) as container:
+        with av.open(file) as container:
             fields = [
                 item for each in (container, *container.streams.audio) for item in each.metadata.items()
             ]

@@ -127,8 +127,8 @@ def test_odd_names_duplicates_and_links(tracecli, case, clip, tmp_path):
         {"odd.tar": tarred([*members, ("link.wav", str(tmp_path / "clip.wav"))]), "odd.zip": zipped(members)}
     )
     before = sorted(tmp_path.rglob("*.wav"))
-    records = tracecli("scan", ".", "--out", tmp_path / "out", *LITE), (tmp_path / "out").read_text()
-    records = [json.loads(line) for line in records[1].splitlines()]
+    assert tracecli("scan", ".", "--out", tmp_path / "out", *LITE).status == 0
+    records = [json.loads(line) for line in (tmp_path / "out").read_text().splitlines()]
     shown = ["a.wav", "a#2.wav", "a#2#2.wav", "%2E%2E/up.wav", "abs.wav", "x%21/y.wav", "w/in.wav", names[-1]]
     assert [r["path"] for r in records] == [f"odd.{kind}!/{n}" for kind in ("tar", "zip") for n in shown]
     assert [r["sha256"] for r in records] == [sha256(data) for _, data in members] * 2
@@ -141,9 +141,9 @@ def test_odd_names_duplicates_and_links(tracecli, case, clip, tmp_path):
 @given(st.lists(st.text("a.!/\\#2\0", max_size=6), max_size=12))
 def test_any_names_become_distinct_paths_inside_the_archive(stored):
     names = MemberNames()
-    given = [names.add(name) for name in stored]
-    assert len(set(given)) == len(stored)
-    for name in given:
+    shown = [names.add(name) for name in stored]
+    assert len(set(shown)) == len(stored)
+    for name in shown:
         path = PurePosixPath(f"x.zip{SEPARATOR}{name}")
         assert str(path).split(SEPARATOR) == ["x.zip", name] and ".." not in path.parts and "\0" not in name
 

@@ -9,6 +9,9 @@ from itertools import islice
 from typing import BinaryIO
 
 from trace_cli.audio.info import AudioInfo
+from trace_cli.audio.layouts import boxes
+from trace_cli.audio.signatures import HEAD_BYTES, kind_of, tag_length
+from trace_cli.audio.source import Source
 from trace_cli.audio.tags import with_tags, xmp_fields
 from trace_cli.verdict import Credentials
 
@@ -25,10 +28,10 @@ def add_embedded_marks(
 
     `file` is only the start of the evidence, unless `whole`.
     """
-    signed, allowed = False, _MOST_BYTES
-    for name, start, end in islice(_places(file), _MOST_PLACES):
+    source, signed, allowed = Source(file), False, _MOST_BYTES
+    for name, start, end in islice(_places(source), _MOST_PLACES):
         if name not in _MEDIA:
-            data = _read(file, start, min(end - start, allowed))
+            data = source.read(start, min(end - start, source.size, allowed))
             allowed -= len(data)
             signed |= any(sign in data for sign in _MANIFEST_SIGNS)
             label = [("AIGC", data.rstrip(b"\0").decode(errors="replace"))] if name == b"AIGC" else []
@@ -45,33 +48,17 @@ def add_embedded_marks(
             info.marks[:1] = filter(None, [read_credentials(file, trust)])
 
 
-def _places(file: BinaryIO) -> Iterator[tuple[bytes, int, int]]:
+def _places(source: Source) -> Iterator[tuple[bytes, int, int]]:
     """The name, start and end of each tag, chunk or box."""
-    at, size = 0, file.seek(0, 2)
-    while (head := _read(file, at, 12)).startswith(b"ID3"):
-        yield b"ID3", at, (at := at + 10 + sum(byte << 7 * place for place, byte in enumerate(head[9:5:-1])))
-    if head[4:8] == b"ftyp":
-        for box in _boxes(file, at, size):
-            yield from _boxes(file, *box[1:]) if box[0] == b"moov" else [box]
-    elif head.startswith(b"RIFF"):
+    at = 0
+    while (kind := kind_of(head := source.read(at, HEAD_BYTES))) == "id3":
+        yield b"ID3", at, (at := at + tag_length(head))
+    if kind == "mp4":
+        for box in boxes(source, at):
+            yield from boxes(source, *box[1:]) if box[0] == b"moov" else [box]
+    elif kind in ("wav", "avi"):
         at += 12
-        while len(head := _read(file, at, 8)) == 8:
+        while len(head := source.read(at, 8)) == 8:
             size = int.from_bytes(head[4:], "little")
             yield head[:4], at + 8, at + 8 + size
             at += 8 + size + size % 2
-
-
-def _boxes(file: BinaryIO, at: int, end: int) -> Iterator[tuple[bytes, int, int]]:
-    while at < end:
-        head = _read(file, at, 16)
-        size, header = (
-            (int.from_bytes(head[8:]), 16) if head[:4] == b"\0\0\0\1" else (int.from_bytes(head[:4]), 8)
-        )
-        if size < header or at + header > end:
-            return
-        yield head[4:8], at + header, (at := min(at + size, end))
-
-
-def _read(file: BinaryIO, at: int, size: int) -> bytes:
-    file.seek(at)
-    return file.read(size)

@@ -145,7 +145,8 @@ def _copied(entry: Entry) -> BinaryIO:
         source = entry.open()
         while max(most, copy.tell()) <= MAX_SPOOL_BYTES and (data := source.read(CHUNK)):
             if isinstance(copy, io.BytesIO) and copy.tell() >= _IN_MEMORY_BYTES:
-                copy, data = tempfile.TemporaryFile(), copy.getvalue() + data  # noqa: SIM115
+                data = copy.getvalue() + data
+                copy = tempfile.TemporaryFile()  # noqa: SIM115
             copy.write(data) if isinstance(copy, io.BytesIO) else write_temporary(copy, data)
             if entry.size is not None and copy.tell() > entry.size:
                 raise ValueError("a member is larger than its index says")

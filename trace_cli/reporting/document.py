@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from trace_cli.audio.members import SEPARATOR
 from trace_cli.reporting import marks, overview
 from trace_cli.reporting.blocks import Badge, Card, Fact, Section
 from trace_cli.reporting.card import badge, card
@@ -83,13 +84,14 @@ class Document:
         if self.options.summary_only:
             return
         most, tried, absent = self.options.max_exhibits, 0, 0
+        made = self._member_exhibits()
         for row in self._progress(self.rows):
             verdict = self.verdict(row)
             tried += verdict.audio is not None
             if tried > most:
                 shown = Exhibit(absence=f"this report is limited to {most:,} of them.")
             else:
-                shown = exhibit(verdict, self.case.locate(verdict), self.options.with_audio)
+                shown = made.pop(row.number, None) or self._exhibit(verdict)
                 absent += shown.absence is not None
                 if shown.absence and absent <= _MOST_WARNINGS:
                     self.warn(f"No spectrogram or excerpt of {verdict.path}: {shown.absence}")
@@ -98,6 +100,15 @@ class Document:
             self.warn(f"In all, the audio of {absent:,} recordings could not be shown. Their cards say why.")
         if tried > most > 0:
             self.warn(f"Only {most:,} of {tried:,} recordings get a spectrogram. See --max-exhibits.")
+
+    def _member_exhibits(self) -> dict[int, Exhibit]:
+        """Made first, in the scan's order: a compressed archive is slow to read in any other."""
+        chosen = [row for row in self.rows if self.verdict(row).audio][: self.options.max_exhibits]
+        members = sorted((r for r in chosen if SEPARATOR in self.verdict(r).path), key=lambda r: r.number)
+        return {row.number: self._exhibit(self.verdict(row)) for row in self._progress(members)}
+
+    def _exhibit(self, verdict: Verdict) -> Exhibit:
+        return exhibit(verdict, self.case.locate(verdict), self.options.with_audio)
 
     def _validation(self, verdict: Verdict) -> Validation:
         key = verdict.provenance.setup, verdict.scorer
