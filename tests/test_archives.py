@@ -176,7 +176,7 @@ def test_what_cannot_be_read_is_an_error_that_says_why(tracecli, case, clip, tmp
         "held.zip": (zipped([("b", gzip.compress(bomb.tobuf())), two[0]]), 1, "!/b", "over_limit", "expands"),
         "joined.zip": (zipped(two[:1]) * 2, 1, "", "damaged", "leaves out"),
         "locked.zip": (patched(zipped(two), 8, 1), 1, "", "unreadable", "encrypted, so a.wav went unread"),
-        "tar.mp3": (tarred([("a.mp3", MP3)]), 0, "", "not_audio", "tar.mp3!/a.mp3"),
+        "tar.mp3": (tarred([("notes", b""), ("a.mp3", MP3)]), 0, "", "not_audio", "tar.mp3!/a.mp3"),
     }
     case({name: fault[0] for name, fault in faults.items()})
     assert tracecli("scan", ".", "--out", tmp_path / "out", *LITE).status == 1

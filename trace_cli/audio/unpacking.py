@@ -88,12 +88,12 @@ def refuse_archive(file: BinaryIO, job: Job) -> NoReturn:
         message = "This is an archive, not a recording. Send its recordings one by one, or scan it as a file."
         raise AudioError("not_audio", message)
     archive = _archive_of(file, job)
-    first = next((member for member in _listed(archive) if not member.skipped), None)
+    readable = [member for member in _listed(archive) if not member.skipped]
     if archive.fault:
         raise archive.fault
-    if first is None:
+    if not readable:
         raise AudioError("not_audio", "This is an archive or a document, with no audio inside.")
-    example = joined(job.path, first.name)
+    example = joined(job.path, max(readable, key=lambda member: member.certain).name)
     raise AudioError("not_audio", f"This is an archive, not a recording. Name a member, such as {example}.")
 
 
