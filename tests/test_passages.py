@@ -51,7 +51,12 @@ def test_a_passage_is_never_taken_for_the_whole(tracecli, awkward, tmp_path):
     for name in ("r.html", "r.csv", "r.txt"):
         assert tracecli("report", out, "--out", tmp_path / name).status == 0
     (row,) = csv.DictReader((tmp_path / "r.csv").read_text("utf-8-sig").splitlines())
-    assert "2.0 to 27.0 s" in row["warnings"]
+    assert (row["passage_start"], row["passage_end"]) == ("2.0", "27.0") and "2.0 to 27.0 s" in row[
+        "warnings"
+    ]
+    assert (tmp_path / "r.html").read_text("utf-8").count(
+        "Human (passage only)"
+    ) >= 2  # its line and its card
     assert "27.000\t40.000\tnot judged" in (tmp_path / "r.txt").read_text()
     assert scanned() == ("mixed", 0, None)
 
@@ -116,5 +121,6 @@ def test_a_raw_format_reads_streams_and_unnamed_files_only(tracecli, tmp_path):
     assert streamed.synthetic.score == pytest.approx(named.synthetic.score, abs=0.01)
     assert [other.audio.codec for other in others] == ["adpcm_g722", "pcm_s16le"]
     assert {check["status"] for check in tracecli("verify", out, "--json").records} == {"reproduced"}
+    assert "No spectrogram" not in tracecli("report", out, "--out", tmp_path / "r.html").err
     tracecli("scan", folder, "--raw-format", "ulaw", "--out", out, *LITE)
     assert [verdict.audio.codec for verdict in read_verdicts(out)][:2] == ["pcm_alaw", "pcm_mulaw"]

@@ -146,6 +146,14 @@ def test_codecs_that_make_sound_of_any_bytes():
     assert heard(made("wav")[:50_000] + made("mp3"))[1].unread
 
 
+@from_file_and_pipe
+def test_a_joined_file_that_cannot_be_opened_is_reported(opener):
+    unknown_codec = made("wav")[:20] + b"\x77\x77" + made("wav")[22:]
+    for broken in (unknown_codec, made("m4a")[:9000]):
+        samples, info = heard(made("wav") + broken, opener)
+        assert len(samples) == len(FIRST) and info.unread
+
+
 def test_audio_that_an_index_leaves_out_is_reported():
     data = encoded("ipod", "aac", BOTH)
     edit = data.index(b"elst") + 12
@@ -266,6 +274,11 @@ def test_telephone_files_and_silk_are_read_by_name_or_content(tracecli, tmp_path
     records = tracecli("scan", folder, *LITE).records
     assert [record["path"] for record in records] == [str(folder / name) for name in sorted(files)]
     assert all(record["audio"]["speech_seconds"] > 2.5 and not record["warnings"] for record in records)
+
+
+def test_a_loud_call_is_not_taken_for_other_data():
+    shouted = np.clip(300 * np.diff(soxr.resample(BOTH, RATE, 8000)), -1, 1)
+    assert not heard(encoded("mulaw", "pcm_mulaw", shouted), path="a.ulaw")[1].unread
 
 
 def test_gsm(tmp_path):

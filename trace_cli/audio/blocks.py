@@ -8,7 +8,7 @@ import av
 from av.container import InputContainer
 
 from trace_cli.audio.container import check_limits, open_container, sound_descriptions
-from trace_cli.audio.coverage import BARE_FORMATS, Coverage, Run
+from trace_cli.audio.coverage import BARE_FORMATS, Coverage, Run, unopened
 from trace_cli.audio.info import AudioError, AudioInfo
 from trace_cli.audio.layouts import Part, to_the_end
 from trace_cli.audio.messages import Block, Reading
@@ -65,7 +65,7 @@ class _Joiner:
             began = self._seconds
             try:
                 if part.kind == STRAY:
-                    self._unread += Coverage(part).finish()
+                    self._unread += unopened(part)
                 else:
                     yield from (
                         self._silk(part, began) if part.kind == "silk" else self._contained(part, began)
@@ -74,7 +74,7 @@ class _Joiner:
                 if not number or error.reason == "over_limit":
                     raise
                 if error.reason != "no_audio_track":
-                    self._unread += Coverage(part).finish()
+                    self._unread += unopened(part)
             if 0 < began < self._seconds:
                 joins, first_join = joins + 1, first_join or began
         for decoder in self._decoders.values():

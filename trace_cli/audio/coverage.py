@@ -34,7 +34,7 @@ class Coverage:
     Beside video, the inside of a media box is not examined: edits and cameras leave unused pictures there.
     """
 
-    def __init__(self, part: Part, format: str = "", streams: int = 1) -> None:
+    def __init__(self, part: Part, format: str, streams: int = 1) -> None:
         self._part, self._alone = part, streams == 1
         self._exact = not format or format in BARE_FORMATS | _MAPPED_FORMATS
         self._headed = format in _HEADED_FORMATS or not self._exact
@@ -63,6 +63,9 @@ class Coverage:
             if self._exact:
                 self._examine(start)
         self.reach, self._largest = max(self.reach, start + size), max(self._largest, size)
+        extents = self._part.extents
+        while extents and extents[0].end <= self.reach:
+            extents.popleft()
 
     def refuse(self, size: int) -> None:
         """The last packet was not decoded. A large one may hold far more than the time that it claims."""
@@ -82,16 +85,14 @@ class Coverage:
 
     def _unmapped(self, stop: int, media: bool) -> Iterator[tuple[int, int]]:
         """The pieces of the hole before `stop` that lie outside the layout's metadata, and `media`."""
-        at, extents = self.reach, self._part.extents
-        while extents and extents[0].end <= at:
-            extents.popleft()
-        for extent in extents:
+        at = self.reach
+        for extent in self._part.extents:
             if extent.start >= stop:
                 break
             if media or not extent.media:
                 if at < extent.start:
                     yield at, extent.start
-                at = extent.end
+                at = max(at, extent.end)
         if at < stop:
             yield at, stop
 
@@ -118,3 +119,10 @@ class Coverage:
             count += 0 if is_filler(data[:size]) else len(data[:size].strip(b"\0"))
             at += size
         return count
+
+
+def unopened(part: Part) -> list[Run]:
+    """Of a part that gave no packets, and whose layout therefore vouches for nothing."""
+    part.finish()
+    part.extents.clear()
+    return Coverage(part, "").finish()

@@ -129,15 +129,15 @@ _CHUNK_NAME = re.compile(rb"[A-Za-z_][\w ]{3}")
 
 def _chunked(form: _Chunks, part: Part) -> Generator[int, None, int]:
     source, at = part.source, part.start + form.first
-    part.note(part.start, ENDLESS, media=False)  # whatever of it is not samples is a named chunk
     unknown = form.unknown.to_bytes(8 if form.size_at else form.size_bytes, form.order)
     if form.size_at:
         part.patch = (part.start + form.size_at, unknown)
     while not (head := source.read(at, form.header)).startswith(form.samples):
-        if len(head) < form.header:
+        if len(head) < form.header or not any(head):
             return (yield from to_the_end(part))
         at += form.header + form.padded(form.size(head[form.name_bytes :]))
         yield at
+    part.note(part.start, ENDLESS, media=False)  # whatever of it is not samples is a named chunk
     if not form.size_at:
         part.patch = (at + form.name_bytes, unknown)
     size, at = form.size(source.read(part.patch[0], len(unknown))), at + form.header

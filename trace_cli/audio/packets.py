@@ -18,7 +18,8 @@ _TIMESTAMP_SLACK = 0.2  # containers round and jitter their timestamps
 _LONGEST_FILL = 0.5
 _LONGEST_GAP = 24 * 3600.0
 _LOUDEST = 1e10  # float files are sometimes scaled like 32-bit integers; beyond that it is garbage
-_NOISE_FRAME, _NOISE_LEVEL, _NOISE_LIKENESS = 256, 0.2, 0.3  # samples; RMS; correlation of neighbours
+_NOISE_FRAME, _NOISE_LAGS = 256, 8  # samples
+_NOISE_LEVEL, _NOISE_LIKENESS = 0.2, 0.2  # the least RMS; the most correlation at each lag
 
 
 def frame_samples(frame: av.AudioFrame) -> Samples:
@@ -151,8 +152,10 @@ class StreamDecoder:
         whole = len(values) // _NOISE_FRAME * _NOISE_FRAME
         frames = values[:whole].reshape(-1, _NOISE_FRAME)
         power = np.einsum("ij,ij->i", frames, frames)
-        likeness = np.einsum("ij,ij->i", frames[:, 1:], frames[:, :-1])
-        noisy = (power > _NOISE_FRAME * _NOISE_LEVEL**2) & (np.abs(likeness) < _NOISE_LIKENESS * power)
+        noisy = power > _NOISE_FRAME * _NOISE_LEVEL**2
+        for lag in range(1, _NOISE_LAGS + 1) if noisy.any() else ():
+            likeness = np.einsum("ij,ij->i", frames[:, lag:], frames[:, :-lag])
+            noisy &= np.abs(likeness) < _NOISE_LIKENESS * power
         needed = max(2, 2 * SIZEABLE // (_NOISE_FRAME * samples.shape[1] * sample_bytes))
         self._unchecked = values[max(0, whole - 2 * needed * _NOISE_FRAME) :]
         if noisy.any() and np.convolve(noisy, np.ones(2 * needed)).max() >= needed:  # headers interrupt it

@@ -11,6 +11,7 @@ from trace_cli.audio.decoder import borrowed_decoder
 from trace_cli.audio.info import AudioError, AudioInfo
 from trace_cli.audio.messages import Block, Ending, Job, Piece, file_job
 from trace_cli.audio.windows import SAMPLE_RATE, Window
+from trace_cli.verdict import Verdict
 
 
 def is_audio(path: Path) -> bool:
@@ -31,19 +32,13 @@ def read_windows(path: Path | str) -> list[Window]:
 
 
 def read_blocks(
-    path: Path | str,
-    raw_rate: int | None = None,
-    sha256: str | None = None,
-    until: int | None = None,
-    raw_format: str | None = None,
-    name: str | None = None,
+    path: Path | str, scanned: Verdict | None = None, until: int | None = None
 ) -> Iterator[Block]:
-    """Every audio stream, in flat memory. With `sha256`, a file that has another hash is not decoded.
-
-    `name` is the file's own, if `path` is a copy's: its extension may be all that tells the format.
-    """
-    job = replace(file_job(name or str(path), Path(path)), raw_rate=raw_rate, raw_format=raw_format)
-    job = replace(job, wanted="blocks", expected=sha256, until=until)
+    """Every audio stream, in flat memory. With `scanned`, as that scan read it, if it has that hash."""
+    job = replace(file_job(str(path), Path(path)), wanted="blocks", until=until)
+    if scanned:
+        job.path, job.expected = scanned.path, scanned.sha256
+        job.raw_format, job.raw_rate = scanned.provenance.raw_format, scanned.provenance.raw_rate
     return (item for item in _read(job) if isinstance(item, Block))
 
 

@@ -27,6 +27,11 @@ def badge(outcome: Outcome) -> Badge:
     return Badge(outcome, OUTCOMES[outcome][0])
 
 
+def verdict_badge(verdict: Verdict) -> Badge:
+    partial = verdict.passage and verdict.verdict != "error"
+    return Badge(verdict.verdict, OUTCOMES[verdict.verdict][0] + (" (passage only)" if partial else ""))
+
+
 def card(number: int, verdict: Verdict, validation: Validation, exhibit: Exhibit) -> Card:
     notices = list(verdict.warnings)
     if verdict.enrolled:
@@ -44,7 +49,7 @@ def card(number: int, verdict: Verdict, validation: Validation, exhibit: Exhibit
     return Card(
         number,
         verdict.path,
-        badge(verdict.verdict),
+        verdict_badge(verdict),
         [Facts(answers(verdict, validation)), *(Text(notice, "notice") for notice in notices)],
         [Section(title, blocks) for title, found in sections.items() if (blocks := list(found))],
     )

@@ -30,6 +30,8 @@ class Case:
             self.notices.append("The scan did not finish, so recordings may be missing from this report.")
         if self.run and self.run.output_sha256 not in (None, self.sha256):
             self.notices.append("The verdicts file has changed since the scan wrote it: its hash differs.")
+        if any(verdict.passage for verdict in self.verdicts):
+            self.notices.append("A finding marked 'passage only' says nothing of the rest of its recording.")
         if any(verdict.assumes_synthetic for verdict in self.verdicts):
             self.notices.append("The model assumes that all speech is synthetic: it cannot tell a person.")
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from trace_cli.audio.members import SEPARATOR
 from trace_cli.reporting import marks, overview
 from trace_cli.reporting.blocks import Badge, Card, Fact, Section
-from trace_cli.reporting.card import badge, card
+from trace_cli.reporting.card import card, verdict_badge
 from trace_cli.reporting.case import Case
 from trace_cli.reporting.exhibits import Exhibit, exhibit
 from trace_cli.reporting.rates import Validation, find_validation
@@ -138,7 +138,7 @@ def _row(number: int, verdict: Verdict) -> Row:
     return Row(
         number,
         verdict.path,
-        badge(verdict.verdict),
+        verdict_badge(verdict),
         capitalised(strength.phrase) if strength else "",
         [note for note in notes if note],
         clock(verdict.audio.seconds) if verdict.audio else "",

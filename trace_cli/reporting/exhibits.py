@@ -73,8 +73,8 @@ def _decoded(verdict: Verdict, path: Path, with_audio: bool) -> Exhibit:
     pictures = {track: _Spectrogram(start, end) for track in tracks}
     chosen = [segment for segment in flagged if with_audio and segment.track in tracks][:MAX_EXCERPTS]
     clips = [_Clip(segment, start, end) for segment in sorted(chosen, key=lambda s: s.start)]
-    setup, until = verdict.provenance, round(end * SAMPLE_RATE) if verdict.passage else None
-    for block in read_blocks(path, setup.raw_rate, verdict.sha256, until, setup.raw_format, verdict.path):
+    until = round(end * SAMPLE_RATE) if verdict.passage else None
+    for block in read_blocks(path, verdict, until):
         for track, picture in pictures.items():
             if origins[track].stream == block.stream and origins[track].channel < block.samples.shape[1]:
                 samples = block.samples[:, origins[track].channel]
