@@ -91,7 +91,7 @@ class Document:
             if tried > most:
                 shown = Exhibit(absence=f"this report is limited to {most:,} of them.")
             else:
-                shown = made.pop(row.number, None) or self._exhibit(verdict)
+                shown = made.pop(row.number) if row.number in made else self._exhibit(verdict)
                 absent += shown.absence is not None
                 if shown.absence and absent <= _MOST_WARNINGS:
                     self.warn(f"No spectrogram or excerpt of {verdict.path}: {shown.absence}")
