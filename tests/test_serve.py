@@ -2,12 +2,10 @@ import hashlib
 import io
 import json
 import logging
-import os
 import re
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
@@ -16,9 +14,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext
 from http.client import HTTPConnection
 
+import av
 import jsonschema
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 from scan_inputs import EXAMPLES, LITE, NAMES, RATE, pcm, speech, start, until, write
 from starlette.exceptions import HTTPException
@@ -176,10 +176,10 @@ def test_forms_and_wrong_requests(client):
     ):
         status, answer = client.form(*parts)
         assert status == 400 and "named `file`" in answer["detail"]
-    for query in "raw_rate=7", "raw_rate=fast", "id=" + "x" * 300, "path=flite.flac":
+    for query in "raw_rate=7", "raw_rate=fast", "raw_format=mp3", "id=" + "x" * 300, "path=flite.flac":
         status, answer = client.post(CLIP, query)
         assert status == client.refused_call(query) == 400
-        assert answer["detail"].startswith(query.partition("=")[0])
+        assert query.partition("=")[0] in answer["detail"].replace(" ", "_")
     assert client.post(b"", f"id={EXAMPLES / 'flite.flac'}")[1]["reason"] == "empty_file"
     playlist = f"ffconcat version 1.0\nfile '{EXAMPLES / 'flite.flac'}'\n"
     assert client.post(playlist.encode())[1]["reason"] == "not_audio"
@@ -211,6 +211,24 @@ def test_a_call_gets_chunks_as_it_goes_and_then_the_verdict_of_its_file(client, 
         assert rest(call)[1] == 1003
 
 
+@pytest.mark.parametrize(("format", "isolated"), [("ulaw", False), ("g722", True)])
+def test_a_telephone_call_and_which_codecs_are_kept_out_of_the_server(
+    client, scanner, tmp_path, monkeypatch, format, isolated
+):
+    codec, rate, muxer = ("g722", RATE, "g722") if isolated else ("pcm_mulaw", 8000, "mulaw")
+    with av.open(path := tmp_path / f"call.{format}", "w", muxer) as container:
+        stream = container.add_stream(codec, rate, layout="mono")
+        frame = av.AudioFrame.from_ndarray(speech()[None], "flt", "mono")
+        frame.rate = RATE
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    (stored,) = scanner.scan(path)
+    here, open_here = [], av.open
+    monkeypatch.setattr(av, "open", lambda *given, **named: here.append(1) or open_here(*given, **named))
+    (*_, final), code = whole_call(client, path.read_bytes(), f"raw_format={format}&raw_rate={rate}", 160)
+    assert (code, final["verdict"], final["audio"]) == (1000, stored.verdict, to_dict(stored)["audio"])
+    assert bool(here) != isolated
+
+
 def test_limits_are_answered_at_once(scanner, tmp_path):
     with serving(scanner, megabytes=1, seconds=8, uploads=1, calls=1) as client:
         with client.begun(2 << 20) as upload:
@@ -226,9 +244,6 @@ def test_limits_are_answered_at_once(scanner, tmp_path):
             upload.send(CLIP)
             assert upload.getresponse().status == 200
             call.send(pcm(np.tile(speech(), 5)))
-            while json.loads(call.recv(60))["end"] <= 8:
-                pass
-            call.send(b"\0\0")
             records, code = rest(call)
         assert code == 1009 and "may last 8 s" in records[-1]["warnings"][-1]
         assert client.metric("tracecli_refused_total", status="429") == 2
@@ -345,7 +360,7 @@ def test_it_does_not_start_unsafely_or_in_vain(tracecli, monkeypatch):
     monkeypatch.setenv("TRACECLI_TOKEN", "")
     assert "at least 16" in tracecli("serve", "--host", "0.0.0.0").err
     monkeypatch.setitem(sys.modules, "trace_cli.serving.running", None)
-    assert "tracecli[serve]" in tracecli("serve").err
+    assert "pip install fastapi" in tracecli("serve").err
 
 
 def test_sigterm_finishes_what_was_accepted():
@@ -370,57 +385,30 @@ def test_sigterm_finishes_what_was_accepted():
             process.kill()
 
 
-@contextmanager
-def browser(profile):
-    """Gives a function that sends Chromium's one tab a DevTools command. It can resolve no name."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    flags = (
-        "--headless --disable-gpu --no-first-run --disable-background-networking --remote-debugging-port=0"
-    )
-    command = [chromium, *flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    command += [f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0), "about:blank"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        try:
-            file = profile / "DevToolsActivePort"
-            tools = Client(int(until(lambda: file.exists() and file.read_text()).split()[0]))
-            tab = until(lambda: [tab for tab in tools.ask("GET", "/json")[1] if tab["type"] == "page"])[0]
-            with connect(tab["webSocketDebuggerUrl"], proxy=None, max_size=None) as link:
-
-                def send(method, **parameters):
-                    link.send(json.dumps({"id": 1, "method": method, "params": parameters}))
-                    return next(reply for reply in map(json.loads, link) if "id" in reply)["result"]
-
-                yield send
-        finally:
-            process.terminate()
-
-
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_dropping_files_on_the_page_in_a_browser(scanner, tmp_path):
     (marked := tmp_path / "<img src=x onerror=alert(1)> & é#.flac").write_bytes(CLIP)
     (broken := tmp_path / "broken.wav").write_bytes(b"broken")
-    with serving(scanner, TOKEN) as client, browser(tmp_path / "profile") as send:
+    (stored,) = scanner.scan(marked)
+    with serving(scanner, TOKEN) as client, sync_playwright() as playwright:
+        page, asked = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
+        page.set_default_timeout(60_000)
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(home := f"http://127.0.0.1:{client.port}/")
+        page.set_input_files("#picker", broken)
+        assert "token" in page.inner_text("#cards .notice")
 
-        def value(script):
-            return send("Runtime.evaluate", expression=script, returnByValue=True)["result"].get("value")
+        page.fill("#token", TOKEN)
+        tools = page.context.new_cdp_session(page)
+        data = {"items": [], "files": [str(marked), str(broken)], "dragOperationsMask": 1}
+        for kind in "dragEnter", "dragOver", "drop":
+            tools.send("Input.dispatchDragEvent", {"type": kind, "x": 300, "y": 200, "data": data})
+        page.get_by_text("3 of 3 done.").wait_for()
 
-        def each(selector, field="textContent"):
-            return value(f"[...document.querySelectorAll('{selector}')].map((each) => each.{field})")
-
-        def drop(status, *files):
-            data = {"items": [], "files": list(map(str, files)), "dragOperationsMask": 1}
-            for kind in "dragEnter", "dragOver", "drop":
-                send("Input.dispatchDragEvent", type=kind, x=300, y=200, data=data)
-            until(lambda: each("#status") == [status], 60)
-
-        send("Page.navigate", url=f"http://127.0.0.1:{client.port}/")
-        until(lambda: value("document.readyState == 'complete' && document.title == 'tracecli'"))
-        drop("1 of 1 done.", broken)
-        assert "token" in each("#cards .notice")[0]
-        value(f"document.getElementById('token').value = '{TOKEN}'")
-        drop("3 of 3 done.", marked, broken)
-        (stored,) = scanner.scan(marked)
-        assert each("article", "className") == [stored.verdict, "error"]
-        assert marked.name in each("article h3")[0] and each("[onerror]") == []
-        value("document.querySelector('audio').preload = 'auto'")
-        until(lambda: each("article image", "tagName") and each("article audio", "duration")[0])
+        judged, failed = page.locator("article").all()
+        assert stored.verdict in judged.get_attribute("class") and "error" in failed.get_attribute("class")
+        assert marked.name in judged.inner_text() and not page.locator("[onerror]").count()
+        excerpt = judged.locator("audio").first
+        excerpt.evaluate("audio => { audio.preload = 'auto' }")
+        until(lambda: excerpt.evaluate("audio => audio.duration > 1"), 60)
+        assert judged.locator("image").count() and all(url.startswith((home, "data:")) for url in asked)

@@ -9,7 +9,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -154,13 +154,14 @@ class _Pool:
     def forget(self) -> None:
         self._idle: list[Decoder] = []
         self._queue = threading.Condition()
+        self._front = threading.Lock()  # of the queue, so that a newcomer cannot push in
         self._files = 0
         self._moved = 0.0
 
     @contextmanager
     def borrow(self, live: bool = False) -> Iterator[Decoder]:
         """An idle decoder or a new one. It is kept for the next job, unless it failed or was left midway."""
-        with self._queue:
+        with nullcontext() if live else self._front, self._queue:
             while not (live or self._idle or self._files < cores()):
                 if (patience := self._moved + _TURN_SECONDS - time.monotonic()) <= 0:
                     break

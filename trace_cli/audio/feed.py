@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from trace_cli.audio.decoder import Decoder, borrowed_decoder, cores
 from trace_cli.audio.messages import Ending, Job, Piece
-from trace_cli.audio.raw_streams import read_raw_stream
+from trace_cli.audio.raw_streams import is_raw_stream, read_raw_stream
 
 Item = Piece | Ending
 T = TypeVar("T")
@@ -106,7 +106,7 @@ class Feed:
             while job := self._next_job():
                 if job.skipped:
                     self._put(Ending(job, skipped=job.skipped))
-                elif job.live and job.raw_rate and job.stream is not None:
+                elif is_raw_stream(job):
                     for item in read_raw_stream(job):
                         if not self._put(item):
                             break

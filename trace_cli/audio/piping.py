@@ -96,7 +96,8 @@ def unframed(pipe: BinaryIO) -> Iterator[bytes]:
 class Hashed(io.RawIOBase):
     """Pieces as a file that cannot seek, hashed as it is read."""
 
-    def __init__(self, pieces: Iterable[bytes]) -> None:
+    def __init__(self, pieces: Iterable[bytes], kept: int = _START_BYTES) -> None:
+        self._kept = kept
         self._pieces = iter(pieces)
         self._rest = memoryview(b"")
         self.digest = hashlib.sha256()
@@ -111,7 +112,7 @@ class Hashed(io.RawIOBase):
         data, self._rest = self._rest[: len(buffer)], self._rest[len(buffer) :]
         buffer[: len(data)] = data
         self.digest.update(data)
-        self.start.write(data[: max(0, _START_BYTES - self.count)])
+        self.start.write(data[: max(0, self._kept - self.count)])
         self.count += len(data)
         return len(data)
 

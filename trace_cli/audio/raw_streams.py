@@ -12,12 +12,18 @@ from trace_cli.audio.messages import Ending, Job, Piece
 from trace_cli.audio.piping import Hashed, Inflow
 from trace_cli.audio.tracks import Recording
 
+_BARE = frozenset({"s16le", "s16be", "f32le", "u8", "ulaw", "alaw"})
+
+
+def is_raw_stream(job: Job) -> bool:
+    bare = job.raw_format in _BARE if job.raw_format else bool(job.raw_rate)
+    return bare and job.live and job.stream is not None
+
 
 def read_raw_stream(job: Job) -> Iterator[Piece | Ending]:
     """As `Decoder.read`."""
-    assert job.raw_rate
     inflow = Inflow(job)
-    source = Hashed(inflow)
+    source = Hashed(inflow, kept=0)
     recording = Recording(io.BufferedReader(source), job)
     try:
         for window in recording.windows():

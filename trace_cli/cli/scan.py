@@ -103,9 +103,8 @@ def scan(
     as_json = str(out) == "-" or (out is None and not sys.stdout.isatty())
     out = None if str(out) == "-" else out
     watcher = Watcher([*paths], settle) if watch else None
-    here = (
-        ("cpu", "auto", False) if ray else (device, precision, True)
-    )  # a cluster runs the encoder elsewhere
+    # A cluster runs the encoder elsewhere.
+    here = ("cpu", "auto", False) if ray else (device, precision, True)
     scanner = Scanner.opened_by(partial(load_tracing, folder, library, scorer, *here), trust=trust or ())
     synthetic = False
 

@@ -65,7 +65,8 @@ def serve(
         from trace_cli.serving.running import Server, bound_socket
         from trace_cli.serving.service import Service
     except ModuleNotFoundError as error:
-        raise TraceError(f"Serving needs {error.name}. Run: pip install 'tracecli[serve]'") from error
+        packages = "fastapi prometheus-client python-multipart uvicorn websockets"
+        raise TraceError(f"Serving needs {error.name}. Run: pip install {packages}") from error
 
     # Decoding processes inherit the environment, and they open what strangers send.
     access = Access(host, os.environ.pop(_TOKEN, None), allow_host or ())

@@ -47,8 +47,7 @@ def build_app(service: Service, access: Access) -> ASGIApp:
     @app.get("/healthz")
     async def health() -> dict[str, str]:
         """Nothing answers until the model has judged a test sound. This needs no token."""
-        if service.stopping.is_set():
-            raise HTTPException(503, "The server is stopping.")
+        service.check_open()
         return {"status": "ok"}
 
     @app.get("/metrics", response_class=Response)

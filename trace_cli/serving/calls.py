@@ -1,6 +1,7 @@
 """A live call by WebSocket: audio in, a chunk out for each window, and at its end the file record."""
 
 import asyncio
+import math
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,19 +14,22 @@ from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 from trace_cli.audio.messages import STANDARD_INPUT, Job
 from trace_cli.errors import TraceError
 from trace_cli.scanning.scanner import memory_job
-from trace_cli.scanning.scope import Scope
 from trace_cli.serving.limits import FRAME_BYTES
 from trace_cli.serving.service import Options, Service
 from trace_cli.verdict import Chunk, Record, to_json
 
 _GATHER_SECONDS = 0.1
 _GATHER_BYTES = 1 << 14
+_WATCH_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
 class _Close:
     code: int
     reason: str = ""  # why the call ended before its caller said so
+
+
+_ENDED = _Close(status.WS_1000_NORMAL_CLOSURE)
 
 
 class _Inlet:
@@ -63,9 +67,10 @@ class Call:
         self._loop = asyncio.get_running_loop()
         self._inlet = _Inlet()
         self._heard_seconds = 0.0
+        self._idle_since = math.inf
 
     async def answer(self, options: Options) -> None:
-        job = memory_job(self._inlet, Scope(options.raw_rate), options.id or STANDARD_INPUT, live=True)
+        job = memory_job(self._inlet, options.scope(), options.id or STANDARD_INPUT, live=True)
         with self._service.place("call"), suppress(WebSocketDisconnect, TimeoutError):
             await self._socket.accept()
             try:
@@ -78,15 +83,11 @@ class Call:
     async def _converse(self, job: Job) -> _Close:
         judging = asyncio.create_task(self._service.judge(job, self._tell))
         listening = asyncio.create_task(self._listen())
-        stopping = asyncio.create_task(self._service.stopping.wait())
-        tasks = judging, listening, stopping
+        watching = asyncio.create_task(self._watch())
+        tasks = judging, listening, watching
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            close = _Close(status.WS_1000_NORMAL_CLOSURE)
-            if listening.done():
-                close = listening.result()
-            elif stopping.done():
-                close = _Close(status.WS_1001_GOING_AWAY, "The server is stopping.")
+            close = next((task.result() for task in (listening, watching) if task.done()), _ENDED)
             listening.cancel()
             self._inlet.end()
             verdict = await judging
@@ -104,24 +105,29 @@ class Call:
             self._inlet.end()  # only now, so that a call which was dropped is not judged
 
     async def _listen(self) -> _Close:
-        began, limits = time.monotonic(), self._limits
-        while max(self._heard_seconds, time.monotonic() - began) <= limits.seconds:
-            try:
-                async with asyncio.timeout(limits.idle_seconds):
-                    message = await self._socket.receive()
-            except TimeoutError:
-                return _Close(status.WS_1008_POLICY_VIOLATION, f"No audio came for {limits.idle_seconds} s.")
+        while True:
+            self._idle_since = time.monotonic()
+            message = await self._socket.receive()
+            self._idle_since = math.inf
             if message["type"] == "websocket.disconnect":
                 raise WebSocketDisconnect
             if (text := message.get("text")) is None:
                 await self._inlet.put(message["bytes"])
             elif text.strip() == "end":
-                return _Close(status.WS_1000_NORMAL_CLOSURE)
+                return _ENDED
             else:
-                return _Close(
-                    status.WS_1003_UNSUPPORTED_DATA, "Send audio as binary, and then the text `end`."
-                )
-        return _Close(status.WS_1009_MESSAGE_TOO_BIG, f"A call may last {limits.seconds} s.")
+                return _Close(status.WS_1003_UNSUPPORTED_DATA, "Send binary audio, and then the text `end`.")
+
+    async def _watch(self) -> _Close:
+        """Cheaper than a timer for each frame."""
+        began, limits = time.monotonic(), self._limits
+        while not self._service.stopping:
+            if time.monotonic() - self._idle_since > limits.idle_seconds:
+                return _Close(status.WS_1008_POLICY_VIOLATION, f"No audio came for {limits.idle_seconds} s.")
+            if max(self._heard_seconds, time.monotonic() - began) > limits.seconds:
+                return _Close(status.WS_1009_MESSAGE_TOO_BIG, f"A call may last {limits.seconds} s.")
+            await asyncio.sleep(_WATCH_SECONDS)
+        return _Close(status.WS_1001_GOING_AWAY, "The server is stopping.")
 
     def _tell(self, chunk: Chunk) -> None:
         """On the call's own thread, so a caller who does not read holds up only that."""

@@ -18,11 +18,16 @@ from trace_cli.serving.service import Service
 def bound_socket(host: str, port: int) -> socket.socket:
     """Before the model loads, so that a port in use is known at once."""
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise TraceError(
             f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --host or --port."
         ) from error
+    # Connections inherit this. Without it, each answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 class Server(uvicorn.Server):
@@ -61,7 +66,7 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Uvicorn waits for uploads, but would cut calls off before their last record."""
-        self._service.stopping.set()
+        self._service.stopping = True
         while self._service.callers["call"] and not self.force_exit:
             await asyncio.sleep(0.05)
         await super().shutdown(sockets)

@@ -10,9 +10,11 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from trace_cli.audio.container import MAX_RATE, MIN_RATE
+from trace_cli.audio.headerless import RAW_FORMATS
 from trace_cli.audio.messages import Job
+from trace_cli.errors import UsageError
 from trace_cli.scanning.scanner import Scanner
+from trace_cli.scanning.scope import Scope
 from trace_cli.serving.limits import ID_LENGTH, Limits
 from trace_cli.serving.metrics import Metrics
 from trace_cli.verdict import Chunk, Verdict
@@ -24,9 +26,14 @@ class Options(BaseModel, extra="forbid"):
     """All that a caller may say beside the audio. Nothing here is ever opened or fetched."""
 
     id: str | None = Field(None, max_length=ID_LENGTH, description="Comes back as each record's `path`.")
-    raw_rate: int | None = Field(
-        None, ge=MIN_RATE, le=MAX_RATE, description="The audio is raw mono samples at this rate."
-    )
+    raw_rate: int | None = Field(None, description="The audio is headerless and mono, at this rate.")
+    raw_format: str | None = Field(None, description=f"One of {', '.join(RAW_FORMATS)}; s16le by default.")
+
+    def scope(self) -> Scope:
+        try:
+            return Scope.asked(self.raw_rate, self.raw_format)
+        except UsageError as error:
+            raise HTTPException(400, str(error)) from error
 
 
 class Service:
@@ -34,16 +41,19 @@ class Service:
         """`report` is told of failures that are the server's own, such as a damaged library."""
         self.scanner, self.limits, self._report = scanner, limits, report
         self.metrics = Metrics()
-        self.stopping = asyncio.Event()
+        self.stopping = False
         self.callers: Counter[str] = Counter()
         # The thread of a caller who has gone takes a moment to notice.
         self._threads = ThreadPoolExecutor(2 * (limits.uploads + limits.calls), "caller")
 
+    def check_open(self) -> None:
+        if self.stopping:
+            raise HTTPException(503, "The server is stopping.")
+
     @contextmanager
     def place(self, kind: Literal["upload", "call"]) -> Iterator[None]:
         most = self.limits.uploads if kind == "upload" else self.limits.calls
-        if self.stopping.is_set():
-            raise HTTPException(503, "The server is stopping.")
+        self.check_open()
         if self.callers[kind] >= most:
             raise HTTPException(429, f"The limit is {most} {kind}s at once. Try again.", {"Retry-After": "1"})
         self.callers[kind] += 1

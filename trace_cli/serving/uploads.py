@@ -14,7 +14,6 @@ from starlette.requests import ClientDisconnect, Request
 
 from trace_cli.audio.messages import STANDARD_INPUT
 from trace_cli.scanning.scanner import memory_job
-from trace_cli.scanning.scope import Scope
 from trace_cli.serving.limits import ID_LENGTH, Limits
 from trace_cli.serving.service import Options, Service
 from trace_cli.verdict import Verdict
@@ -28,10 +27,11 @@ async def judged_upload(
     service: Service, request: Request, options: Options
 ) -> AsyncIterator[tuple[Verdict, BinaryIO]]:
     _check_size(int(request.headers.get("content-length", 0)), service.limits)
+    scope = options.scope()
     with service.place("upload"):
         async with _received(request, service.limits) as upload:
             name = options.id or (upload.filename or STANDARD_INPUT)[:ID_LENGTH]
-            job = memory_job(upload.file, Scope(options.raw_rate), name, live=False)
+            job = memory_job(upload.file, scope, name, live=False)
             job.longest, began = service.limits.seconds, time.monotonic()
             judging = asyncio.create_task(service.judge(job))
             leaving = asyncio.ensure_future(request.receive())  # after the body, only a disconnection comes
