@@ -58,12 +58,14 @@ def on_telephone(dev, kind):
 
 def test_a_card_places_its_recording_and_gives_the_rate_of_its_own_claim(case, tracecli, tracing):
     flagged = replace(case.flagged, synthetic=v.Synthetic(0.5, 0.4, -1, 0.217))
-    case.write(flagged, case.human, replace(flagged, channel="noisy"), *[case.human] * 97)
+    doubtful = replace(case.human, verdict="inconclusive", synthetic=v.Synthetic(0.1, 0.4, -1, 0.043))
+    case.write(flagged, case.human, replace(flagged, channel="noisy"), doubtful)
     html = case.report(tracecli, "--max-exhibits", 0).read_text("utf-8")
-    machine, person, noisy = (words(card_of(html, number)) for number in (1, 2, 3))
+    machine, person, noisy, doubt = (words(card_of(html, number)) for number in (1, 2, 3, 4))
     for kind, name in (("human", "people"), ("synthetic", "machines")):
         scores, clips = on_telephone(tracing.tracer.dev, kind)
         assert f"{percent(np.mean(scores >= 0.5))} of {clips:,} clips of {name}" in machine
+        assert f"{percent(np.mean((scores >= -1) & (scores <= 0.4)))} of {clips:,} clips of {name}" in doubt
     assert "about 1 in 27 clips of real people" in machine and "3.7% of 251 test clips" in machine
     assert "called human: too few tests for a rate (4 clips)" in person and "3.7%" not in person
     assert "no rates were measured for this kind of audio" in noisy

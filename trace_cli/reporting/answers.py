@@ -1,5 +1,6 @@
 """The four questions that open a card: what was found, how strongly, why, and how often that is wrong."""
 
+import math
 from bisect import bisect_left, bisect_right
 
 from trace_cli.reporting import marks
@@ -55,26 +56,29 @@ def _why(verdict: Verdict, validation: Validation) -> str:
     elif verdict.reason == "too_degraded":
         message = "The sound is poor, which hides the detail that tells them apart."
     if synthetic.score >= synthetic.threshold:
-        zone = "past the line at which speech is called synthetic"
+        zone, alike = "past the line at which speech is called synthetic", "at least this machine-like"
+        low, high = synthetic.score, math.inf
     elif synthetic.score <= synthetic.human_threshold:
-        zone = "past the line at which speech is called human"
+        zone, alike = "past the line at which speech is called human", "at least this person-like"
+        low, high = -math.inf, synthetic.score
     else:
-        zone = "between the line for a person and the line for a machine"
+        # Counting all that lie beyond it would make a middling score look like good evidence.
+        zone, alike = "between the line for a person and the line for a machine", "between those lines too"
+        low, high = synthetic.human_threshold, synthetic.threshold
     subject = "the flagged speech" if verdict.verdict == "mixed" else "its sound"
     sentences = [f"The fine detail of {subject} scores {zone}.", message]
     if verdict.channel and (both := crowds(verdict, validation)):
-        people, machines = (_as_far(crowd, synthetic.score) for crowd in both)
+        people, machines = (_share(crowd, low, high) for crowd in both)
         sentences.append(
             f"In tests on {CHANNELS[verdict.channel][0]}, {people} clips of people and {machines} clips of "
-            f"machines scored at least this {'machine' if synthetic.score > 0 else 'person'}-like."
+            f"machines scored {alike}."
         )
     return " ".join(filter(None, sentences))
 
 
-def _as_far(crowd: Crowd, score: float) -> str:
-    total = len(crowd.scores)
-    beyond = total - bisect_left(crowd.scores, score) if score > 0 else bisect_right(crowd.scores, score)
-    return f"{percent(beyond / total) if beyond else 'none'} of {crowd.clips:,}"
+def _share(crowd: Crowd, low: float, high: float) -> str:
+    within = bisect_right(crowd.scores, high) - bisect_left(crowd.scores, low)
+    return f"{percent(within / len(crowd.scores)) if within else 'none'} of {crowd.clips:,}"
 
 
 def _how_often(verdict: Verdict, validation: Validation) -> list[Fact]:

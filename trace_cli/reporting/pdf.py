@@ -16,7 +16,7 @@ from trace_cli.reporting.text import printable, spelled
 
 # Typst holds every page in memory.
 MOST_CARDS = 3_000
-MOST_ROWS = 20_000
+MOST_ROWS = 10_000
 
 
 def pdf(document: Document) -> Iterator[bytes]:

@@ -49,7 +49,7 @@ RATES = {
 _REASONS = {
     "too_short": "too little speech",
     "too_degraded": "the sound is too poor",
-    "between_thresholds": "between a person and a machine",
+    "between_thresholds": "too weak either way",
     "partly_judged": "part could not be read",
     "parts_disagree": "its parts disagree",
     "not_speech": "music or noise",
