@@ -71,6 +71,12 @@ def test_exhibits_show_the_flagged_channel_at_the_flagged_time(case, report):
     assert inked(right, 0, 12) == pytest.approx((6, 9.8), abs=0.25)
 
 
+def test_a_recording_without_speech_is_drawn_too(case, report):
+    audio = replace(case.flagged.audio, tracks=0, origins=[])
+    case.write(replace(case.flagged, verdict="no_speech", segments=[], unjudged=[], audio=audio))
+    assert len(embedded(report(), "image/jpeg")) == 1
+
+
 def test_leaving_things_out(report):
     html = report("--no-audio")
     assert embedded(html, "image/jpeg") and "<audio" not in html

@@ -12,7 +12,7 @@ from trace_cli.audio.activity import Samples
 from trace_cli.audio.recording import read_blocks
 from trace_cli.audio.windows import SAMPLE_RATE
 from trace_cli.errors import TraceError
-from trace_cli.verdict import SYNTHETIC_OUTCOMES, Segment, Verdict
+from trace_cli.verdict import SYNTHETIC_OUTCOMES, Origin, Segment, Verdict
 
 MAX_TRACKS = 4
 MAX_EXCERPTS = 3
@@ -66,7 +66,7 @@ def _decoded(verdict: Verdict, path: Path, with_audio: bool) -> Exhibit:
     assert verdict.audio and verdict.sha256
     flagged = [segment for segment in verdict.segments if segment.verdict in SYNTHETIC_OUTCOMES]
     flagged.sort(key=lambda segment: segment.start - segment.end)
-    origins = verdict.audio.origins
+    origins = verdict.audio.origins or [Origin(0, 0)]  # a recording without speech has no tracks
     wanted = [segment.track for segment in flagged + verdict.segments] or [0]
     tracks = [track for track in dict.fromkeys(wanted) if track < len(origins)][:MAX_TRACKS]
     start, end = examined(verdict)
