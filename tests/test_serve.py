@@ -11,7 +11,7 @@ import tempfile
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from http.client import HTTPConnection
 
 import av
@@ -26,7 +26,8 @@ from starlette.requests import Request
 from websockets import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from trace_cli import Scanner, calibrate, enroll, to_dict
+from trace_cli import Scanner, calibrate, enroll, to_dict, to_json
+from trace_cli.serving import calls
 from trace_cli.serving.access import Access
 from trace_cli.serving.limits import Limits
 from trace_cli.serving.running import Server, bound_socket
@@ -91,9 +92,10 @@ def rest(call):
 
 def whole_call(client, data, query="", frame=640):
     with client.call(query) as call:
-        for at in range(0, len(data), frame):
-            call.send(data[at : at + frame])
-        call.send("end")
+        with suppress(ConnectionClosed):  # the server may end it first
+            for at in range(0, len(data), frame):
+                call.send(data[at : at + frame])
+            call.send("end")
         return rest(call)
 
 
@@ -127,7 +129,7 @@ def no_tracebacks(monkeypatch):
     for name in "uvicorn.error", "asyncio":
         monkeypatch.setattr(logging.getLogger(name), "handle", logged.append)
     yield
-    assert not [(record.getMessage(), record.exc_info) for record in logged]
+    assert not [(record.getMessage(), record.exc_info) for record in logged if record.exc_info]
 
 
 @pytest.fixture(scope="module")
@@ -247,6 +249,11 @@ def test_limits_are_answered_at_once(scanner, tmp_path):
             records, code = rest(call)
         assert code == 1009 and "may last 8 s" in records[-1]["warnings"][-1]
         assert client.metric("tracecli_refused_total", status="429") == 2
+    with serving(scanner, megabytes=1) as client:
+        records, code = whole_call(
+            client, write(tmp_path / "a.wav", np.zeros(40 * RATE)).read_bytes(), "", 1 << 19
+        )
+        assert code == 1009 and "limit is 1 MB" in records[-1]["warnings"][-1]
 
 
 def test_idle_callers_are_sent_away_and_a_call_keeps_its_verdict(scanner):
@@ -264,6 +271,7 @@ def test_stalled_and_vanished_callers_harm_nobody_and_leave_nothing(scanner, tmp
     (spool := tmp_path / "spool").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(spool))
     with serving(scanner) as client:
+        others = set(threading.enumerate())
         with client.begun(len(long)) as half, client.begun(len(long)) as whole:
             half.send(long[: 2 << 20])
             with client.call(RAW) as raw, client.call() as coded:
@@ -278,7 +286,25 @@ def test_stalled_and_vanished_callers_harm_nobody_and_leave_nothing(scanner, tmp
         until(lambda: not client.metric("tracecli_callers"))
         assert client.post(CLIP)[0] == 200 and client.metric("tracecli_verdicts_total") == 3
         feeding = ("(_work)", "(_run)")
-        until(lambda: not [each for each in threading.enumerate() if each.name.endswith(feeding)], 30)
+        until(
+            lambda: not [each for each in {*threading.enumerate()} - others if each.name.endswith(feeding)],
+            30,
+        )
+
+
+def test_a_caller_who_never_reads_is_dropped_and_holds_up_nobody(scanner, monkeypatch):
+    monkeypatch.setattr(
+        calls, "to_json", lambda record: to_json(record) + " " * (8 << 20)
+    )  # fills any buffer
+    with serving(scanner, idle_seconds=1) as client, client.call(RAW, max_size=None, max_queue=1) as call:
+        call.send(pcm(np.tile(speech(), 6)))
+        call.send("end")
+        assert client.post(CLIP)[0] == 200
+        until(lambda: not client.metric("tracecli_callers"))
+        assert client.metric("tracecli_verdicts_total") == 1
+        call.socket.shutdown(socket.SHUT_RDWR)
+        with suppress(ConnectionClosed):
+            list(call)
 
 
 def test_a_new_enrolment_or_calibration_needs_no_restart(tmp_path):

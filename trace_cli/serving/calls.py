@@ -67,10 +67,12 @@ class Call:
         self._loop = asyncio.get_running_loop()
         self._inlet = _Inlet()
         self._heard_seconds = 0.0
-        self._idle_since = math.inf
+        self._idle_since = self._room = math.inf
 
     async def answer(self, options: Options) -> None:
         job = memory_job(self._inlet, options.scope(), options.id or STANDARD_INPUT, live=True)
+        # Raw samples are never stored, but a stream with a header may have to be.
+        self._room = math.inf if job.raw_rate or job.raw_format else self._limits.megabytes << 20
         with self._service.place("call"), suppress(WebSocketDisconnect, TimeoutError):
             await self._socket.accept()
             try:
@@ -112,6 +114,11 @@ class Call:
             if message["type"] == "websocket.disconnect":
                 raise WebSocketDisconnect
             if (text := message.get("text")) is None:
+                self._room -= len(message["bytes"])
+                if self._room < 0:
+                    return _Close(
+                        status.WS_1009_MESSAGE_TOO_BIG, f"The limit is {self._limits.megabytes} MB."
+                    )
                 await self._inlet.put(message["bytes"])
             elif text.strip() == "end":
                 return _ENDED
@@ -137,5 +144,8 @@ class Call:
     async def _send(self, record: Record) -> None:
         if WebSocketState.DISCONNECTED in (self._socket.client_state, self._socket.application_state):
             raise WebSocketDisconnect
-        async with asyncio.timeout(self._limits.idle_seconds):
-            await self._socket.send_text(to_json(record))
+        try:
+            async with asyncio.timeout(self._limits.idle_seconds):
+                await self._socket.send_text(to_json(record))
+        except TimeoutError:
+            raise WebSocketDisconnect from None  # a caller who does not read is as good as gone

@@ -1,6 +1,7 @@
 """Listening, and stopping without dropping what was accepted."""
 
 import asyncio
+import logging
 import socket
 from collections.abc import Callable
 
@@ -39,6 +40,8 @@ class Server(uvicorn.Server):
             ws_max_size=FRAME_BYTES,
             ws_per_message_deflate=False,
             ws_ping_timeout=None,  # a pong may queue behind audio; a caller who is gone is idle
+            timeout_keep_alive=service.limits.idle_seconds,
+            timeout_graceful_shutdown=service.limits.idle_seconds,  # for answers that nobody reads
             lifespan="off",
             proxy_headers=False,
             server_header=False,
@@ -47,6 +50,9 @@ class Server(uvicorn.Server):
             log_level="error",
         )
         super().__init__(config)
+        logging.getLogger("python_multipart").setLevel(
+            logging.CRITICAL
+        )  # a bad form is the caller's to hear of
 
     def serve_on(self, listener: socket.socket, ready: Callable[[], None]) -> None:
         """Until SIGTERM or Ctrl-C, which is raised again once all is finished."""
@@ -65,8 +71,9 @@ class Server(uvicorn.Server):
         self._ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """Uvicorn waits for uploads, but would cut calls off before their last record."""
+        """Uvicorn by itself would cut calls off before their last record."""
         self._service.stopping = True
-        while self._service.callers["call"] and not self.force_exit:
+        while self._service.callers.total() and not self.force_exit:
             await asyncio.sleep(0.05)
+        logging.getLogger("uvicorn.error").disabled = self.force_exit  # or each caller costs a traceback
         await super().shutdown(sockets)
