@@ -3,6 +3,7 @@
 import io
 import random
 import struct
+import tracemalloc
 from functools import cache
 
 import av
@@ -279,6 +280,15 @@ def test_telephone_files_and_silk_are_read_by_name_or_content(tracecli, tmp_path
 def test_a_loud_call_is_not_taken_for_other_data():
     shouted = np.clip(300 * np.diff(soxr.resample(BOTH, RATE, 8000)), -1, 1)
     assert not heard(encoded("mulaw", "pcm_mulaw", shouted), path="a.ulaw")[1].unread
+
+
+def test_a_raw_stream_holds_little_memory():
+    pipe, info = Pipe(pcm(np.tile(BOTH, 20)), 1 << 16), AudioInfo()
+    tracemalloc.start()
+    count = sum(len(block.samples) for block in decode(pipe, info, Reading(raw_rate=RATE)))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert count == 20 * len(BOTH) and peak < 1 << 20
 
 
 def test_gsm(tmp_path):

@@ -11,9 +11,7 @@ from trace_cli.audio.source import LONGEST_MATCH
 BARE_FORMATS = frozenset(
     {"mp3", "aac", "loas", "flac", "ac3", "eac3", "dts", "amr", "amrnb", "amrwb", "gsm", "silk"}
 )
-_MAPPED_FORMATS = frozenset(
-    {"mov", "matroska", "ogg", "avi", "flv"}
-)  # those whose layout tells media from the rest
+_MAPPED_FORMATS = frozenset({"mov", "matroska", "ogg", "avi", "flv"})  # those that have a layout
 _HEADED_FORMATS = frozenset({"ogg", "flac", "silk", "avi"})  # any amount of tags may precede their packets
 _UNINDEXED_FORMATS = frozenset({"mpegts", "mpeg", "tta", "wv", "voc"})
 _FRAMING = 300  # bytes between packets: an Ogg page's header at its longest

@@ -30,6 +30,7 @@ def first_part(source: Source, reading: Reading) -> Part:
         raise AudioError("empty_file", "The file is empty.")
     named = named_format(reading.path)
     if reading.raw_format or (reading.raw_rate and not named):
+        source.keep_little()
         return Part(
             source, 0, "", to_the_end, at_rate(RAW_FORMATS[reading.raw_format or "s16le"], reading.raw_rate)
         )

@@ -25,7 +25,7 @@ class Source:
         self.size = file.seek(0, io.SEEK_END) if self.seekable else ENDLESS  # until a pipe ends
         # On a pipe `read` would wait for a full buffer, which is a second of live audio or more.
         self._read_some = getattr(file, "read1", file.read)
-        self._held = bytearray()
+        self._held, self._kept = bytearray(), KEPT_BYTES
         self._base = 0  # the offset of what is held or spooled
         self._spool: BinaryIO | None = None
 
@@ -58,6 +58,10 @@ class Source:
             yield at
         return stop
 
+    def keep_little(self) -> None:
+        """For bytes that nothing looks back at, of which one process may read hundreds of streams."""
+        self._kept = 2 * _BLOCK
+
     def spool(self) -> None:
         """Copy the rest of a pipe to a private file, in which one can seek."""
         self._spool = spool = tempfile.TemporaryFile()  # noqa: SIM115
@@ -80,6 +84,6 @@ class Source:
         self._held += data
         if not data:
             self.size = self._base + len(self._held)
-        if (spent := len(self._held) - KEPT_BYTES) > 0:
+        if (spent := len(self._held) - self._kept) > 0:
             del self._held[:spent]
             self._base += spent
