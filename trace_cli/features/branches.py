@@ -14,6 +14,7 @@ from torch import Tensor
 from trace_cli.errors import UsageError
 from trace_cli.features.batching import Batcher
 from trace_cli.features.hardware import choose_device
+from trace_cli.features.waveforms import Waveforms
 
 BRANCHES = {
     "quality": "trace_cli.features.quality:Quality",
@@ -97,7 +98,8 @@ class BranchSet:
         return {name: pooled[span] for name, span in zip(names, spans, strict=True)}
 
     def __call__(self, windows: Sequence[np.ndarray]) -> dict[str, Tensor]:
-        return {name: rows for names in self.passes() for name, rows in self.compute(names, windows).items()}
+        batch = Waveforms(windows, self.device)
+        return {name: rows for names in self.passes() for name, rows in self.compute(names, batch).items()}
 
     @contextmanager
     def threads(self) -> Iterator[int]:

@@ -4,7 +4,6 @@ Every value is unchanged by inverting the waveform, and none is learned.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
 
 import numpy as np
 import torch
@@ -13,8 +12,7 @@ from torch.nn.functional import pad
 
 from trace_cli.errors import UsageError
 from trace_cli.features.spectrogram import Spectrogram, bands, shares
-
-_SHORTEST = 4096  # samples; a shorter window is repeated to fill the longest frame's lags
+from trace_cli.features.waveforms import Waveforms
 
 
 def _log(values: Tensor) -> Tensor:
@@ -142,12 +140,7 @@ class Fingerprint:
         return torch.cat([self.of_batch(batch) for batch in batches])
 
     def of_batch(self, windows: Sequence[np.ndarray]) -> Tensor:
-        lengths = [max(len(window), _SHORTEST) for window in windows]
-        padded = np.zeros((len(windows), max(lengths)), np.float32)
-        for row, window, length in zip(padded, windows, lengths, strict=True):
-            row[:length] = window if len(window) == length else np.resize(window, length)
-        waveforms = torch.from_numpy(padded).to(self.device)
-        spectrogram = cache(partial(Spectrogram, waveforms, torch.tensor(lengths, device=self.device)))
+        spectrogram = Waveforms.of(windows, self.device).spectrogram
         return torch.cat(
             [value.flatten(1) for size, part in self.parts for value in part(spectrogram(size))], 1
         )

@@ -8,11 +8,15 @@ import torch
 from torch import Tensor
 
 from trace_cli.audio.windows import SAMPLE_RATE
+from trace_cli.features.waveforms import Waveforms
 
 MEASURES = 4
 SECONDS, TREBLE, BASS, RANGE = range(MEASURES)
 _FRAME = 512
 _HERTZ = SAMPLE_RATE / _FRAME
+_TREBLE_BINS, _BASS_BINS = slice(int(4500 / _HERTZ), None), slice(int(200 / _HERTZ))
+_QUIET, _LOUD = 8, 90  # percentiles
+_FLOOR, _MOST_DB = 1e-10, 60
 NARROWBAND_TREBLE_DB = -45.0
 NOISY_RANGE_DB = 22.0
 
@@ -23,18 +27,36 @@ class Quality:
     def __init__(self, device: torch.device, precision: str = "auto") -> None:
         self.device = device
         self.taper = np.hanning(_FRAME).astype(np.float32)
+        self._taper = torch.tensor(self.taper, device=device)
+        self._quantiles = torch.tensor([_QUIET / 100, _LOUD / 100], device=device)
 
     def __call__(self, windows: Sequence[np.ndarray]) -> Tensor:
-        return torch.tensor([self._measure(w) for w in windows], dtype=torch.float32, device=self.device)
+        if self.device.type != "cpu":
+            return self.of_batch(windows)
+        return torch.tensor([self._measure(w) for w in windows], dtype=torch.float32)
+
+    def of_batch(self, windows: Sequence[np.ndarray]) -> Tensor:
+        """`_measure` of all at once, since a core would take longer over it than a GPU over the encoder."""
+        batch = Waveforms.of(windows, self.device)
+        frames = batch.padded(max(*batch.sizes, _FRAME)).unfold(1, _FRAME, _FRAME)
+        counts = (batch.lengths[:, None] // _FRAME).clamp(min=1)
+        real = torch.arange(frames.shape[1], device=self.device) < counts
+        power = torch.fft.rfft(frames * self._taper).abs().square_().add_(_FLOOR)
+        spectrum = (real[:, None].float() @ power)[:, 0]
+        quiet, loud = power.sum(2).where(real, torch.nan).nanquantile(self._quantiles, dim=1)
+        ends = [spectrum[:, bins].sum(1) / spectrum.sum(1) for bins in (_TREBLE_BINS, _BASS_BINS)]
+        decibels = (10 * torch.stack([*ends, loud / quiet], 1).log10()).clamp(-_MOST_DB, _MOST_DB)
+        seconds = (batch.lengths.double() / SAMPLE_RATE).float()
+        return torch.cat([seconds[:, None], decibels], 1)
 
     def _measure(self, window: np.ndarray) -> list[float]:
         padded = np.pad(window, (0, max(0, _FRAME - len(window))))
         frames = padded[: len(padded) // _FRAME * _FRAME].reshape(-1, _FRAME)
-        power = np.abs(np.fft.rfft(frames * self.taper)) ** 2 + 1e-10
+        power = np.abs(np.fft.rfft(frames * self.taper)) ** 2 + _FLOOR
         spectrum = power.sum(0) / power.sum()
-        quiet, loud = np.percentile(power.sum(1), [8, 90])
-        ratios = [spectrum[int(4500 / _HERTZ) :].sum(), spectrum[: int(200 / _HERTZ)].sum(), loud / quiet]
-        return [len(window) / SAMPLE_RATE, *np.clip(10 * np.log10(ratios), -60, 60)]
+        quiet, loud = np.percentile(power.sum(1), [_QUIET, _LOUD])
+        ratios = [spectrum[_TREBLE_BINS].sum(), spectrum[_BASS_BINS].sum(), loud / quiet]
+        return [len(window) / SAMPLE_RATE, *np.clip(10 * np.log10(ratios), -_MOST_DB, _MOST_DB)]
 
 
 def channel_of(quality: np.ndarray) -> Literal["wideband", "narrowband", "noisy"]:

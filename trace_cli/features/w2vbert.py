@@ -15,6 +15,7 @@ from trace_cli.features.conformer import Attention, Batch, Convolution, FeedForw
 from trace_cli.features.filterbank import BANDS, SHORTEST, FilterBank, count_frames, samples_for
 from trace_cli.features.hardware import FLOAT_TYPES, choose_precision, native_precisions
 from trace_cli.features.prepared import load_prepared
+from trace_cli.features.waveforms import Waveforms
 
 POINTS = ("ffn1", "attention", "conv", "out")
 STATISTICS = ("mean", "std")
@@ -137,14 +138,9 @@ class W2vBert:
         return x.flatten(0, 1).to(self._dtype), Batch(counts // 2, x.shape[1])
 
     def _pad(self, windows: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
-        counts = [count_frames(max(len(window), SHORTEST)) for window in windows]
-        frames = -(-max(counts) // (2 * _FRAME_MULTIPLE)) * _FRAME_MULTIPLE
-        samples = torch.empty(len(windows), samples_for(frames), pin_memory=self.device.type == "cuda")
-        for row, window in zip(samples.numpy(), windows, strict=True):
-            row[: len(window)], row[len(window) :] = window[: len(row)], 0
-        return samples.to(self.device, non_blocking=True), torch.tensor(counts).to(
-            self.device, non_blocking=True
-        )
+        batch = Waveforms.of(windows, self.device)
+        frames = -(-count_frames(max(*batch.sizes, SHORTEST)) // (2 * _FRAME_MULTIPLE)) * _FRAME_MULTIPLE
+        return batch.padded(samples_for(frames)), count_frames(batch.lengths.clamp(min=SHORTEST))
 
     def _pool_inner(self, spans: Sequence[str], inputs: Tensor, batch: Batch) -> tuple[_Pooled, _Pooled]:
         inputs = inputs.float()
