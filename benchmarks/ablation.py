@@ -59,13 +59,18 @@ def main() -> None:
     parser.add_argument("--folds", type=int, default=3)
     args = parser.parse_args()
     recipe, clips = (
-        load_recipe("default", [f"folds={args.folds}"]),
+        load_recipe("default", [f"folds={args.folds}", "quarters=false"]),
         read_corpus(args.manifests, ["train", "dev"]),
     )
-    copies, sources = chosen_copies(clips, recipe.conditions, recipe.copies), fit.nameable(clips)
+    copies, sources = chosen_copies(clips, recipe.conditions, recipe.copies), fit.nameable(clips, print)
     extractor = Extractor(recipe.branches, degrader=degrader_for(args.manifests))
     features = extractor.extract([(clip.path, condition) for clip, condition in copies])
-    table = Table.of(features, [clip for clip, _ in copies], [source.name for source in sources])
+    table = Table.of(
+        features,
+        [clip for clip, _ in copies],
+        [source.name for source in sources],
+        [*recipe.projections, "quality"],
+    )
     unedited = np.array([not clip.edit for clip, _ in copies])[features.owner]
     torch.manual_seed(recipe.seed)
     ridge = network.Ridge(**fit.network_options(table, recipe, len(sources), {}))

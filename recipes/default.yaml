@@ -12,3 +12,4 @@ projections:
   ripple: {width: 1025, shrinkage: 0.4}
   ssl: {width: 1792, shrinkage: 0.05}
 detector: {ssl: 1, texture: 0.6}
+quarters: true

@@ -77,7 +77,7 @@ def extracted(copies):
         owner=rows,
         starts=rows,
         failed={},
-        load=lambda: features_of(copies),
+        load=lambda names: features_of(copies),
     )
 
 

@@ -28,13 +28,19 @@ NAMED = [*NARROW, *WIDE]
 
 def table_of(clips):
     copies = chosen_copies(clips, RECIPE.conditions, RECIPE.copies)
-    return Table.of(extracted(copies), [clip for clip, _ in copies], [s.name for s in nameable(clips)])
+    return Table.of(
+        extracted(copies),
+        [clip for clip, _ in copies],
+        [s.name for s in nameable(clips, print)],
+        [*RECIPE.branches],
+    )
 
 
 @pytest.fixture(scope="module")
 def fitted():
     table = table_of(CLIPS)
-    settings, network, dev, rows = fit_table(table, RECIPE, nameable(CLIPS), lambda *_: None)
+    settings, regressions, dev, rows = fit_table(table, RECIPE, nameable(CLIPS, print), lambda *_: None)
+    network = regressions.network
     return SimpleNamespace(table=table, settings=settings, network=network, dev=dev, rows=rows)
 
 
@@ -194,7 +200,9 @@ def test_a_source_needs_five_unedited_clips_and_some_in_train():
     clips = clips_of("five", ["a"], 3) + clips_of("five", ["b"], 2, split="dev")
     clips += clips_of("four", ["a"], 4) + clips_of("four", ["b"], edit="reverb")
     clips += clips_of("dev-only", ["a"], split="dev") + clips_of("human", ["a"], kind="human")
-    assert [(s.name, s.clips, s.origins) for s in nameable(clips)] == [("five", 5, 2)]
+    warnings = []
+    assert [(s.name, s.clips, s.origins) for s in nameable(clips, warnings.append)] == [("five", 5, 2)]
+    assert len(warnings) == 1 and "four" in warnings[0]
 
 
 def test_a_release_learns_from_every_clip_but_names_the_sources_that_were_tested(model, tmp_path):
@@ -208,7 +216,7 @@ def test_a_release_learns_from_every_clip_but_names_the_sources_that_were_tested
 @pytest.mark.parametrize("counts", [(8, 8), (8, 4, 4)])
 def test_too_few_sources_or_clips_is_a_clear_error(tmp_path, counts):
     clips = [clip for n, count in enumerate(counts) for clip in clips_of(f"system-{n}", ["site"], count)]
-    with pytest.raises(TraceError, match=r"three synthetic sources.*5 clips"):
+    with pytest.raises(TraceError, match=r"three unrelated synthetic sources.*5 clips"):
         fit_model(clips, tmp_path)
 
 

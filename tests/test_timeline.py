@@ -12,11 +12,14 @@ from trace_cli.audio.info import AudioInfo
 from trace_cli.audio.windows import Place
 from trace_cli.model.folder import Model
 from trace_cli.verdicts.concluding import judge_recording
+from trace_cli.verdicts.kinds import Kind, _gaining, kinds_of, runs
+from trace_cli.verdicts.running import Alarm
 from trace_cli.verdicts.segmenting import best_path
-from trace_cli.verdicts.timeline import HELD_WINDOWS, Timeline
+from trace_cli.verdicts.timeline import HELD_ROWS, Timeline
 from trace_cli.verdicts.tracer import Tracer
 
 PERSON, MACHINE = -7.0, 10.0
+HELD_WINDOWS = HELD_ROWS // 4
 
 
 @pytest.fixture(scope="module")
@@ -42,11 +45,22 @@ def evidence_of(tracer, ratios, sources=None, speech=5.0):
     return replace(blank, logits=logits, **values)
 
 
+def by_second(tracer, scores):
+    quarters = np.reshape(scores, (-1, 4)).astype(float)
+    return replace(evidence_of(tracer, quarters.mean(1)), swings=quarters - quarters.mean(1, keepdims=True))
+
+
+def judgement(tracer, evidence, places=None):
+    timeline = Timeline(tracer)
+    timeline.add(places or [Place(4 * i, 4 * i + 4) for i in range(len(evidence))], evidence)
+    return judge_recording(timeline, AudioInfo())
+
+
 def judged(tracer, *tracks, lost=0.0):
     timeline = Timeline(tracer)
     for track, evidence in enumerate(tracks):
         timeline.add([Place(4 * i, 4 * i + 4, track=track) for i in range(len(evidence))], evidence)
-        assert len(timeline._tracks[track].rows) < HELD_WINDOWS
+        assert timeline._tracks[track].rows < HELD_ROWS
     info = AudioInfo(unread=math.isinf(lost), damaged=[(1e4, 1e4 + lost)] if 0 < lost < math.inf else [])
     return judge_recording(timeline, info).finding, [(s.start, s.end, s.verdict) for s in timeline.segments]
 
@@ -62,12 +76,14 @@ def test_the_best_path_beats_every_other(gains, switch):
 
 
 @pytest.mark.parametrize(
-    "ratios", [[-6, 2.4, -5], [8, -1.2, 7, 9], [2.5, 1.0], [2.6, 2.2, 1.5], [5, -1, 0, 1], [-3, -2]]
+    "ratios", [[-3, -1, -3], [8, -1.2, 7, 9], [2.5, 1.0], [2.6, 2.2, 1.5], [5, -1, 0, 1], [-3, -2]]
 )
 def test_a_short_file_with_a_wavering_window_gets_the_pooled_verdict(tracer, ratios):
     evidence = evidence_of(tracer, ratios)
     finding, segments = judged(tracer, evidence)
-    assert [finding] == tracer.judge(evidence.pooled()) and len(segments) == 1
+    (pooled,) = tracer.judge(evidence.pooled())
+    assert {finding.verdict, *(verdict for *_, verdict in segments)} == {pooled.verdict}
+    assert finding.synthetic.score == pytest.approx(pooled.synthetic.score)
 
 
 @pytest.mark.parametrize("at", [0, 7, HELD_WINDOWS // 2 - 1, HELD_WINDOWS - 1, 1198])
@@ -80,22 +96,97 @@ def test_an_insert_is_placed_exactly_wherever_it_falls(tracer, at):
     assert len(segments) == (2 if at in (0, 1198) else 3)
 
 
-def test_an_edge_inside_a_window_is_placed_inside_it(tracer):
+def test_an_edge_inside_a_second_is_placed_inside_it(tracer):
     quarter, most = (PERSON + share * (MACHINE - PERSON) for share in (0.25, 0.75))
-    _, segments = judged(tracer, evidence_of(tracer, [PERSON] * 4 + [quarter, MACHINE, most] + [PERSON] * 4))
-    assert segments == [(0, 19, "human"), (19, 27, "unknown_source"), (27, 44, "human")]
+    scores = [PERSON] * 17 + [quarter] + [MACHINE] * 8 + [most] + [PERSON] * 17
+    _, segments = judged(tracer, by_second(tracer, scores))
+    assert segments == [(0, 17.75, "human"), (17.75, 26.75, "unknown_source"), (26.75, 44, "human")]
 
 
-def test_the_bar_rises_with_the_speech_searched(tracer):
-    short, long = ([PERSON] * n + [4.0] + [PERSON] * n for n in (1, 200))
-    assert judged(tracer, evidence_of(tracer, short))[0].verdict == "mixed"
-    assert judged(tracer, evidence_of(tracer, long))[0].verdict == "human"
+def test_an_edge_goes_to_a_pause_close_by_and_says_how_sure_it_is(tracer):
+    sharp = [PERSON] * 9 + [MACHINE] * 5 + [PERSON] * 6
+    places = [Place(4 * i, 4 * i + 4, pauses=[9.2, 11.5] if i == 2 else []) for i in range(5)]
+    turn = judgement(tracer, by_second(tracer, sharp), places).segments[1]
+    assert (turn.start, turn.end, turn.start_uncertainty, turn.end_uncertainty) == (9.2, 14, 0.5, 0.5)
+    gradual = [-3] * 9 + [0, 1, 2, 3] + [5] * 7
+    assert judgement(tracer, by_second(tracer, gradual)).segments[-1].start_uncertainty >= 1.5
+    whole_windows = evidence_of(tracer, [PERSON] * 3 + [MACHINE] * 2 + [PERSON] * 3)
+    assert judgement(tracer, whole_windows).segments[1].start_uncertainty == 2
 
 
-def test_false_alarms_do_not_pile_up(tracer):
-    ratios = np.random.default_rng(0).normal(2.0 - 2.33 * 2, 2, 9000)  # ten hours; 1% pass the threshold
-    _, segments = judged(tracer, evidence_of(tracer, ratios))
-    assert (ratios >= 2).sum() > 70 and sum(s[2] == "unknown_source" for s in segments) <= 5
+@pytest.mark.parametrize("turn", [[1.0] * 4, [MACHINE], [0.0] * 30])
+def test_a_part_too_weak_to_accuse_still_withholds_human(tracer, turn):
+    scores = [PERSON] * 30 + turn + [PERSON] * (70 - len(turn))
+    finding, segments = judged(tracer, by_second(tracer, scores))
+    assert (finding.verdict, finding.reason) == ("inconclusive", "parts_disagree")
+    assert segments[1] == (30, 30 + len(turn), "inconclusive") and len(segments) == 3
+
+
+def test_a_clone_is_found_within_a_second_speaker(tracer):
+    scores = [PERSON] * 200 + [1] * 30 + [MACHINE] * 5 + [1] * 25
+    _, segments = judged(tracer, by_second(tracer, scores))
+    assert [s[:2] for s in segments if s[2] == "unknown_source"] == [(230, 235)]
+
+
+def test_the_bar_for_doubt_rises_with_the_speech_searched(tracer):
+    short, long = ([-4] * n + [1, 1] + [-4] * n for n in (9, 199))
+    assert judged(tracer, by_second(tracer, short))[0].reason == "parts_disagree"
+    assert judged(tracer, by_second(tracer, long))[0].verdict == "human"
+
+
+@pytest.mark.parametrize("voice", [-4, 0, 1.5])
+def test_one_voice_that_wanders_over_the_threshold_is_not_accused(tracer, voice):
+    rng = np.random.default_rng(0)
+    scores = rng.normal(voice, 1.4, 1800).repeat(4) + rng.normal(0, 1.4, 7200)  # two hours
+    _, segments = judged(tracer, by_second(tracer, scores))
+    assert (scores >= 2).sum() > 5 and sum(s[2] == "unknown_source" for s in segments) <= 1
+
+
+@given(st.lists(st.tuples(st.integers(-12, 14), st.integers(1, 9)), min_size=1, max_size=10))
+def test_segments_tile_the_speech_and_none_is_accused_under_the_threshold(tracer, stretches):
+    scores = np.concatenate([[score] * seconds for score, seconds in stretches])
+    scores = np.append(scores, [scores[-1]] * (-len(scores) % 4))
+    result = judgement(tracer, by_second(tracer, scores))
+    edges = [edge for segment in result.segments for edge in (segment.start, segment.end)]
+    assert edges == sorted(edges) and edges[1:-1:2] == edges[2:-1:2] and edges[-1] - edges[0] == len(scores)
+    assert sum(segment.speech_seconds for segment in result.segments) == pytest.approx(len(scores), abs=0.05)
+    assert result.curves[0].scores == pytest.approx(scores)
+    kinds = kinds_of(scores, np.ones(len(scores)), 2.0, len(scores))
+    assert all(scores[rows].mean() >= 2 for rows in runs(kinds) if kinds[rows.start] == Kind.SYNTHETIC)
+    if (np.convolve(scores, [1, 1, 1], "valid") >= 30).any():
+        assert result.finding.verdict != "human"
+
+
+@given(st.lists(st.integers(-5, 5), min_size=1, max_size=8), st.integers(1, 8))
+def test_the_runs_that_gain_most_are_chosen(gains, area):
+    gains = np.array(gains, float)
+
+    def total(chosen):
+        return gains @ chosen - area * (np.diff(np.append(0, chosen)) > 0).sum()
+
+    assert total(_gaining(gains, area)) == max(total(np.array(p)) for p in np.ndindex(*[2] * len(gains)))
+
+
+def test_a_curve_has_no_values_in_a_pause_and_starts_anew_after_a_long_one(tracer):
+    places = [Place(0, 4), Place(6, 10), Place(500, 504)]
+    first, second = judgement(tracer, by_second(tracer, -np.arange(12)), places).curves
+    assert (first.start, first.scores) == (0, [0, -1, -2, -3, None, None, -4, -5, -6, -7])
+    assert (second.start, second.scores, second.threshold) == (500, [-8, -9, -10, -11], 2)
+
+
+def running(tracer, scores):
+    alarm, evidence, said = Alarm(tracer), by_second(tracer, scores), []
+    for row in range(len(evidence)):
+        alarm.hear(Place(4 * row, 4 * row + 4), evidence[[row]])
+        said.append(alarm.running)
+    return said
+
+
+def test_a_running_verdict_waits_for_enough_and_then_stays(tracer):
+    said = running(tracer, [PERSON] * 8 + [2.5] * 4 + [PERSON] * 7 + [MACHINE] * 5 + [PERSON] * 40)
+    assert [each.verdict for each in said[:6]] == ["human"] * 4 + ["inconclusive", "synthetic"]
+    assert (said[-1].verdict, said[-1].since) == ("synthetic", 19)
+    assert running(tracer, [1.9] * 4000)[-1].verdict == "inconclusive"
 
 
 def test_a_person_inside_synthetic_speech_is_not_called_synthetic(tracer):
@@ -113,7 +204,7 @@ def test_a_second_source_needs_more_than_a_stray_window(tracer):
 
 def test_a_track_that_contradicts_the_rest_meets_the_same_bar(tracer):
     person = evidence_of(tracer, [PERSON] * 20)
-    assert judged(tracer, person, evidence_of(tracer, [2.3]))[0].verdict == "human"
+    assert judged(tracer, person, evidence_of(tracer, [2.3]))[0].reason == "parts_disagree"
     assert judged(tracer, person, evidence_of(tracer, [MACHINE]))[0].verdict == "mixed"
     assert judged(tracer, person, evidence_of(tracer, [0.5] * 20))[0].reason == "parts_disagree"
 

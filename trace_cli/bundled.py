@@ -26,6 +26,10 @@ def model_folder(model: str | Path) -> Path:
     return folder
 
 
+def is_bundled(folder: Path) -> bool:
+    return folder.resolve().parent == bundled_folder("models").resolve()
+
+
 def replaced_models(folder: Path) -> list[str]:
     """The digests of a bundled model's earlier releases, whose calibrations it takes over."""
     listing = folder / "replaces.txt"

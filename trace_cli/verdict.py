@@ -243,6 +243,15 @@ class Verdict(Finding):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Running:
+    """A stream so far. Once `synthetic`, it stays so, and `since` is about when that speech began."""
+
+    verdict: Literal["synthetic", "human", "inconclusive"]
+    since: float | None = None
+    false_alarms_per_hour: float | None = None  # of people's speech; null where it has not been measured
+
+
+@dataclass(frozen=True, kw_only=True)
 class Chunk(Finding):
     """One window of a stream, judged alone. `behind_seconds` is how long it waited for its verdict."""
 
@@ -253,6 +262,7 @@ class Chunk(Finding):
     end: float
     track: int = 0
     behind_seconds: float = 0.0
+    running: Running | None = None
 
 
 Record = Verdict | Chunk

@@ -11,18 +11,18 @@ import numpy as np
 
 from trace_cli.audio.activity import Samples
 from trace_cli.audio.windows import SAMPLE_RATE
+from trace_cli.corpora.clip import FACTORS
 
 Row = dict[str, str]
 
 SHORTEST = int(1.5 * SAMPLE_RATE)
 LEVEL = 0.05
 FRAME = 320
-LABELS = ("vendor", "vocoder", "architecture", "dataset")
 COLUMNS = (
     "path",
     "source",
     "kind",
-    *LABELS,
+    *FACTORS,
     "language",
     "group",
     "subset",
@@ -86,9 +86,9 @@ def catalogue() -> dict[str, Row]:
 def labelled(row: Row) -> Row:
     """With its product's name and labels. A clip's own dataset stands where the product has many."""
     if row["kind"] != "synthetic":
-        return row | dict.fromkeys(LABELS, "")
+        return row | dict.fromkeys(FACTORS, "")
     product = catalogue()[row["source"]]
-    labels = {name: product[name] for name in ("source", *LABELS)}
+    labels = {name: product[name] for name in ("source", *FACTORS)}
     return row | labels | {"dataset": product["dataset"] or _public(row.get("dataset", ""))}
 
 
@@ -97,10 +97,10 @@ def _public(dataset: str) -> str:
     return "" if dataset in ("kokoro", "cori", "john") else dataset
 
 
-def write_manifest(path: Path, rows: Iterable[Row]) -> None:
+def write_manifest(path: Path, rows: Iterable[Row], columns: tuple[str, ...] = COLUMNS) -> None:
     partial = path.with_suffix(".part")
     with partial.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore", lineterminator="\n")
+        writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
     partial.replace(path)

@@ -5,6 +5,7 @@ seconds, or until a long pause. Each decision reads a span that the audio alone 
 change the result.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -34,6 +35,7 @@ _CUT_RANGE = _SECOND // 2  # with the lookahead, this bounds a stream's delay
 _MARGIN = _SECOND // 2  # weak sounds at the edges of speech do not rise above noise
 _PAUSE = 9 * _SECOND // 10  # this long a pause ends a window
 _PAUSE_DEPTH = 0.1  # its loudest frame's energy, against the loudest before it
+_BREATH = _SECOND // 6  # the shortest pause in which a speaker is taken to change
 _GLANCE = _SECOND // 10  # how often a pause is looked for
 _HISTORY = 2 * _SECOND
 _SHORTEST = _SECOND // 6
@@ -42,15 +44,20 @@ _FAINTEST = 1e-4  # peak: three steps of 16-bit audio
 
 @dataclass(frozen=True)
 class Place:
-    """Where a window lies, in seconds on the recording's timeline."""
+    """Where a window lies, and the middle of each pause in it, in seconds on the recording's timeline."""
 
     start: float
     end: float
     track: int = field(default=0, kw_only=True)
+    pauses: Sequence[float] = field(default=(), kw_only=True, compare=False)
 
     @property
     def place(self) -> "Place":
-        return Place(self.start, self.end, track=self.track)
+        return Place(self.start, self.end, track=self.track, pauses=self.pauses)
+
+    def quarters(self, seconds: float) -> np.ndarray:
+        """Edges of the quarters of the `seconds` that were judged, which may reach back before `start`."""
+        return self.end - seconds / QUARTERS * np.arange(QUARTERS, -1, -1)
 
 
 @dataclass(frozen=True)
@@ -176,9 +183,10 @@ class Windower:
         end = min(cut, int(active[-1]) + _MARGIN)
         end = max(start + 1, end - constant_run(self._audio(start, end)[::-1]))
         end -= leading_silence(self._audio(max(start, end - _SECOND), end)[::-1])
-        return self._window(start, end, cut) if end - start >= _SHORTEST else None
+        pauses = ((active[1:] + active[:-1]) // 2)[np.diff(active) >= _BREATH]
+        return self._window(start, end, cut, pauses) if end - start >= _SHORTEST else None
 
-    def _window(self, start: int, end: int, until: int) -> Window | None:
+    def _window(self, start: int, end: int, until: int, pauses: np.ndarray) -> Window | None:
         first = start
         if end - start < _SECOND and start - self._previous[1] < _MARGIN:
             first = max(self._previous[0], end - _HISTORY)
@@ -191,8 +199,10 @@ class Windower:
             return None
         samples *= LEVEL / np.sqrt(np.mean(samples * samples))
         self._previous = (start, end)
-        times = [(self._origin + position) / SAMPLE_RATE for position in (start, end, until)]
-        return Window(times[0], times[1], samples, until=times[2])
+        times = [
+            (self._origin + position) / SAMPLE_RATE for position in (start, end, until, *pauses.tolist())
+        ]
+        return Window(times[0], times[1], samples, until=times[2], pauses=times[3:])
 
 
 def speech_windows(samples: Samples) -> list[Window]:

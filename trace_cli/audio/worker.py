@@ -155,7 +155,7 @@ class Worker:
         self._info = info = recording.info
         for window in recording.windows():
             samples = window.samples.astype("=f4", order="C", copy=False).data
-            place = {"start": window.start, "end": window.end, "track": window.track, "until": window.until}
+            place = {name: value for name, value in vars(window).items() if name != "samples"}
             share = min(window.end / info.declared_seconds, 1.0) if info.declared_seconds else 0.0
             self._send({"window": place, "bytes": samples.nbytes, "share": share}, samples)
 

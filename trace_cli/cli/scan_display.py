@@ -10,6 +10,7 @@ from typing import Any
 from rich.console import Console
 from tqdm import tqdm
 
+from trace_cli.bundled import is_bundled
 from trace_cli.cli.telling import emit, tell
 from trace_cli.reporting.terminal import Summary, VerdictTable
 from trace_cli.scanning.events import BEHIND_SECONDS, Advance, Event, Ready
@@ -23,8 +24,9 @@ _MOST_ERRORS_TOLD = 20
 
 def announce(ready: Ready) -> None:
     tracing, tracer, setup = ready.tracing, ready.tracing.tracer, ready.provenance
+    own = "" if is_bundled(tracer.model.folder) else f" (not a bundled one: {tracer.model.folder})"
     tell(
-        f"Model {setup.model} on {setup.device} ({setup.precision}), scorer {tracer.scorer}, "
+        f"Model {setup.model}{own} on {setup.device} ({setup.precision}), scorer {tracer.scorer}, "
         f"library {tracing.library_path} ({len(tracer.enrolled.sources)} enrolled)."
     )
     for warning in tracing.warnings:
@@ -37,7 +39,7 @@ class Display:
         self._console = Console(soft_wrap=True) if sys.stdout.isatty() and not as_json else None
         self._table: VerdictTable | None = None
         self._bar: Any = None
-        self._behind = False
+        self._behind = self._alarmed = False
         self._began = time.monotonic()
         self.summary = Summary()
 
@@ -50,6 +52,7 @@ class Display:
         elif isinstance(event, Chunk):
             self._record(event)
             self._pace(event.behind_seconds)
+            self._alarm(event)
         elif event.verdict is None:
             self.summary.skipped += 1
         else:
@@ -97,6 +100,11 @@ class Display:
                     self._console.print(self._table.header())
                 for row in self._table.rows(record):
                     self._console.print(row)
+
+    def _alarm(self, chunk: Chunk) -> None:
+        if chunk.running and chunk.running.since is not None and not self._alarmed:
+            self._alarmed = True
+            tell(f"Alarm: the stream holds synthetic speech, from about {chunk.running.since:.0f} s.")
 
     def _pace(self, behind: float) -> None:
         if not self._behind and behind > BEHIND_SECONDS:

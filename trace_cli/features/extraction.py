@@ -45,13 +45,16 @@ class Features:
         """The first row of each request that has rows."""
         return np.flatnonzero(np.diff(self.owner, prepend=-1))
 
-    def load(self, rows: Sequence[int] | np.ndarray | None = None) -> dict[str, Tensor]:
+    def load(
+        self, rows: Sequence[int] | np.ndarray | None = None, names: Sequence[str] | None = None
+    ) -> dict[str, Tensor]:
+        """By default, every row of every branch."""
         chosen = np.arange(len(self)) if rows is None else np.asarray(rows)
         owners = self.owner[chosen]
         places = list(zip(owners, chosen - np.searchsorted(self.owner, owners), strict=True))
         loaded = {}
-        for name, shelf in self.shelves.items():
-            arrays = {i: np.load(shelf.path(self.hashes[i], self.views[i])) for i in set(owners)}
+        for name in self.shelves if names is None else names:
+            arrays = {i: np.load(self.shelves[name].path(self.hashes[i], self.views[i])) for i in set(owners)}
             loaded[name] = torch.from_numpy(np.stack([arrays[i][window] for i, window in places]))
         return loaded
 

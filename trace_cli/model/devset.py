@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from safetensors.numpy import load, save
 
+from trace_cli.audio.windows import QUARTERS
 from trace_cli.corpora.clip import FACTORS, Clip
 from trace_cli.model.evidence import Evidence
 from trace_cli.model.observed import Observed
@@ -45,6 +46,13 @@ class DevSet:
 
     def __getitem__(self, rows: slice | np.ndarray | list[int]) -> "DevSet":
         return DevSet(**{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+
+    @staticmethod
+    def join(parts: Sequence["DevSet"]) -> "DevSet":
+        labels = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in ("truth", *LABELS)
+        }
+        return DevSet(Observed.join([part.observed for part in parts]), **labels)
 
     @staticmethod
     def of(
@@ -97,7 +105,11 @@ class DevSet:
         identities = arrays["identities"].astype(np.float32)
         identities /= np.sqrt(np.einsum("ni,ni->n", identities, identities))[:, None]
         evidence = Evidence(
-            **scores, from_library=np.zeros(len(identities)), factors=under("factors."), gate=under("gate.")
+            **scores,
+            swings=np.zeros((len(identities), QUARTERS)),
+            from_library=np.zeros(len(identities)),
+            factors=under("factors."),
+            gate=under("gate."),
         )
         return DevSet(
             Observed(evidence, identities),

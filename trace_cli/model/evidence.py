@@ -1,10 +1,12 @@
 """Scores of stretches of speech, before any threshold is applied."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+
+from trace_cli.audio.windows import QUARTERS
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Evidence:
     quality: np.ndarray  # [N, Q]
     logits: np.ndarray  # [N, C]: bundled sources, then enrolled synthetic ones; -inf where one is left out
     synthetic: np.ndarray  # [N], natural log LR; NaN from a model that assumes synthetic input
+    swings: np.ndarray  # [N, QUARTERS], what each quarter of a window adds to `synthetic`; they sum to 0
     from_library: np.ndarray  # [N], the part of `synthetic` that enrolled matches added, which is no LR
     speech: np.ndarray  # [N], log odds; +inf from a model that cannot tell
     factors: dict[str, np.ndarray]  # [N, labels] each
@@ -29,6 +32,12 @@ class Evidence:
     @staticmethod
     def join(parts: Sequence["Evidence"]) -> "Evidence":
         return _combine(parts, np.concatenate)
+
+    def quartered(self) -> "Evidence":
+        """From a row for each window, a row for each quarter. Pooled again, they are the window."""
+        rows = self[np.arange(len(self)).repeat(QUARTERS)]
+        synthetic, level = rows.synthetic + self.swings.ravel(), np.zeros_like(rows.swings)
+        return replace(rows, seconds=rows.seconds / QUARTERS, synthetic=synthetic, swings=level)
 
     def pooled(self, starts: Sequence[int] | np.ndarray = (0,)) -> "Evidence":
         """One row for each run of rows that begins at `starts`: total seconds, scores weighted by them.

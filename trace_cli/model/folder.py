@@ -1,5 +1,6 @@
 """A model folder, loaded: its settings, branches, network and dev data."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -21,6 +22,8 @@ from trace_cli.model.methods import build_network
 from trace_cli.model.observed import Observed, observe
 from trace_cli.model.packing import unpacked
 from trace_cli.model.settings import Calibration, ModelSettings
+
+STREAM_RATE = "stream_false_alarms_per_hour"
 
 
 class Model:
@@ -73,6 +76,15 @@ class Model:
         except (SafetensorError, IndexError, KeyError, ValueError) as error:
             raise TraceError(f"{path} is damaged ({error}). Copy or train the model again.") from error
         return dev
+
+    @cached_property
+    def stream_false_alarms(self) -> float | None:
+        """For each hour of people's speech, if that was measured for this very model."""
+        try:
+            measured = json.loads((self.folder / "metrics.json").read_bytes())
+            return float(measured[STREAM_RATE]) if measured["model_sha256"] == self.sha256 else None
+        except (FileNotFoundError, KeyError, TypeError, ValueError):
+            return None
 
     @property
     def assumes_synthetic(self) -> bool:
@@ -130,6 +142,9 @@ def _check_dev(dev: DevSet, settings: ModelSettings) -> None:
 
 def calibrated(observed: Observed, calibration: Calibration | None) -> Observed:
     """The same, with the network's synthetic score turned into a log LR."""
-    raw = observed.evidence.synthetic
-    ratio = np.full_like(raw, np.nan) if calibration is None else calibration.scale * raw + calibration.offset
-    return replace(observed, evidence=replace(observed.evidence, synthetic=ratio))
+    raw, (scale, offset) = (
+        observed.evidence,
+        (calibration.scale, calibration.offset) if calibration else (0, np.nan),
+    )
+    scaled = replace(raw, synthetic=scale * raw.synthetic + offset, swings=scale * raw.swings)
+    return replace(observed, evidence=scaled)

@@ -20,6 +20,7 @@ class Reading:
     logits: Tensor  # [B, C], synthetic sources only
     factors: dict[str, Tensor] = field(default_factory=dict)  # [B, labels] for each factor
     synthetic: Tensor | None = None  # [B]; None from a network fitted on no human speech
+    swings: Tensor | None = None  # [B, QUARTERS], to add to `synthetic`; None if only windows are scored
     speech: Tensor | None = None  # [B], log odds of speech against music and noise
     gate: dict[str, Tensor] = field(default_factory=dict)  # [B] for each branch
 
@@ -49,6 +50,10 @@ class Network(nn.Module, ABC, Generic[E]):
     @abstractmethod
     def identity(self, embeddings: E) -> Tensor:
         """Unit vectors [B, I] whose cosine says how alike two clips' sources are."""
+
+    def storage(self) -> dict[str, int]:
+        """The matrices that are stored in 8 or 16 bits, by their names in the state dict."""
+        return {}
 
     def profile(self, identities: Tensor) -> Tensor:
         """What enrolled clips add to a prototype: [K, len(ENROLLED_CONDITIONS), I] to [K, P]."""

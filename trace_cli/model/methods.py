@@ -16,16 +16,17 @@ METHODS = {
     "prototypes": "prototypes",
     "neighbours": "neighbours",
 }
-_RETIRED = {"factored": "factored"}  # stored models still run, but none is fitted
+# Networks that no recipe names: `train --from` makes the first, and the second is only in stored models.
+_OTHERS = {"adapted": "adapted", "factored": "factored"}
 
 
 def build_network(settings: Mapping[str, Any]) -> Network[Any]:
     """`settings` holds a `kind`, which is a method, and that kind's options."""
     options = dict(settings)
-    if (folder := (METHODS | _RETIRED).get(kind := options.pop("kind"))) is None:
+    if (folder := (METHODS | _OTHERS).get(kind := options.pop("kind"))) is None:
         raise TraceError(f"Unknown kind of network: {kind}. A newer tracecli may have it.")
     return import_module(f"trace_cli.methods.{folder}.network").NETWORK(**options)
 
 
 def fit_module(method: str) -> ModuleType:
-    return import_module(f"trace_cli.methods.{METHODS[method]}.fit")
+    return import_module(f"trace_cli.methods.{(METHODS | _OTHERS)[method]}.fit")

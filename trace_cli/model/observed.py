@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from trace_cli.audio.windows import QUARTERS
 from trace_cli.features.quality import SECONDS
 from trace_cli.model.evidence import Evidence
 from trace_cli.model.interface import Network, Reading
@@ -50,6 +51,7 @@ def observed_from(reading: Reading, identities: Tensor, measures: Tensor) -> Obs
         quality=quality,
         logits=_array(reading.logits),
         synthetic=np.full(count, np.nan) if reading.synthetic is None else _array(reading.synthetic),
+        swings=np.zeros((count, QUARTERS)) if reading.swings is None else _array(reading.swings),
         from_library=np.zeros(count),
         speech=np.full(count, np.inf) if reading.speech is None else _array(reading.speech),
         factors={name: _array(scores) for name, scores in reading.factors.items()},

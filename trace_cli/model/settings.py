@@ -9,7 +9,7 @@ import yaml
 from trace_cli.corpora.clip import is_resynthesis
 from trace_cli.errors import TraceError
 
-MODEL_FORMAT = 3  # 1 has no packed matrices; 2 has no vendors, vocoders or origins
+MODEL_FORMAT = 4  # 1 has no packed matrices; 2 no vendors, vocoders or origins; 3 no quarters
 NONE_OF_THESE = "none of these"  # a factor's last label, which is a guess but never an answer
 
 

@@ -16,6 +16,7 @@ from trace_cli.scanning.marks import contradictions, trust_sha256
 from trace_cli.scanning.scope import Scope
 from trace_cli.verdict import Audio, Chunk, Finding, Origin, Provenance, Span, Verdict
 from trace_cli.verdicts.judging import Judged, Scored, judge_feed
+from trace_cli.verdicts.running import Alarm
 from trace_cli.verdicts.timeline import is_broken
 from trace_cli.version import __version__
 
@@ -24,6 +25,7 @@ from trace_cli.version import __version__
 class _Open:
     reported: int = 0  # bytes
     behind: float = 0.0
+    alarm: Alarm | None = None
 
 
 def provenance_of(tracing: Tracing) -> Provenance:
@@ -107,6 +109,7 @@ class Judge:
             **common,
             segments=judged.segments,
             unjudged=sorted([*judged.unjudged, *outside], key=lambda span: (span.start, span.track)),
+            curves=judged.curves,
             audio=audio,
             marks=info.marks,
             warnings=warnings,
@@ -133,11 +136,14 @@ def _passage_warning(job: Job, info: AudioInfo) -> str:
 
 
 def _chunks(scored: Scored, state: _Open) -> Iterator[Chunk]:
+    alarm = state.alarm = state.alarm or Alarm(scored.tracer)
     for row, piece in enumerate(scored.pieces):
         evidence, window = scored.evidence[[row]], piece.window
         finding = Finding(verdict="inconclusive", reason="damaged", message="It could not be scored.")
-        if not is_broken(evidence, scored.tracer)[0]:
-            finding = scored.tracer.judge(evidence)[0]
+        if is_broken(evidence, scored.tracer)[0]:
+            alarm.miss()
+        elif (finding := scored.tracer.judge(evidence)[0]).verdict != "no_speech":
+            alarm.hear(window, evidence)
         behind = round(max(0.0, time.monotonic() - piece.due), 3)
         state.behind = max(state.behind, behind)
         yield Chunk(
@@ -147,4 +153,5 @@ def _chunks(scored: Scored, state: _Open) -> Iterator[Chunk]:
             end=round(max(window.end, window.until), 3),
             track=window.track,
             behind_seconds=behind,
+            running=None if scored.tracer.model.assumes_synthetic else alarm.running,
         )

@@ -4,8 +4,9 @@ import csv
 import io
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from trace_cli.model.settings import Calibration, ModelSettings, Source
 from trace_cli.writing import write_file
 
 _BATCH = 128
+_CLIP_COLUMNS = ("sha256", "source", "kind", "split", "licence", "origin")
 
 
 def describe_source(clips: Sequence[Clip]) -> Source:
@@ -75,38 +77,41 @@ def write_model(
     network: Network[Any],
     dev: DevSet,
     clips: Sequence[tuple[Clip, str]],
-    compact: Sequence[str] = (),
+    inherited: Sequence[Mapping[str, str]] = (),
 ) -> None:
     """`dev` holds the network's raw scores. A temperature other than 1 in `settings` is kept.
 
-    `out` is the run's staging folder, which `train_model` moves into place once it is whole. `compact`
-    names the matrices that are stored in few bits.
+    `out` is the run's staging folder, which `train_model` moves into place once it is whole. `inherited`
+    is the clip table of a model that this one builds on.
     """
     calibration = fit_calibration(dev)
     temperature = fit_temperature(dev) if settings.temperature == 1 else settings.temperature
     settings = replace(settings, calibration=calibration, temperature=temperature)
     weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in network.state_dict().items()}
-    for name in compact:
+    for name, bits in network.storage().items():
         matrix = weights.pop(name)
-        # A square one is a whitening. In 8 bits its diagonal would round away the small entries beside it,
-        # which are what cancels a channel.
-        square = len(matrix) == matrix.shape[1]
-        weights |= {name: matrix.astype(np.float16)} if square else packed(name, matrix, 8)
+        weights |= {name: matrix.astype(np.float16)} if bits == 16 else packed(name, matrix, bits)
     files = {
         "weights.safetensors": save(weights),
         "dev.safetensors": replace(dev, observed=calibrated(dev.observed, calibration)).to_bytes(),
-        "clips.csv": _clip_table(clips),
+        "clips.csv": _clip_table(clips, inherited),
         "model.yaml": settings.to_yaml().encode(),
     }
     for name, content in files.items():
         write_file(out / name, content)
 
 
-def _clip_table(clips: Sequence[tuple[Clip, str]]) -> bytes:
+def read_clip_table(folder: Path) -> list[dict[str, str]]:
+    with (folder / "clips.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def _clip_table(clips: Sequence[tuple[Clip, str]], inherited: Sequence[Mapping[str, str]]) -> bytes:
     """The origin and hash of every clip behind the model. Paths stay out: they are the trainer's own."""
     table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
-    writer.writerow(["sha256", "source", "kind", "split", "licence", "origin"])
+    writer.writerow(_CLIP_COLUMNS)
     rows = {(sha256, c.source, c.kind, c.split, c.licence or "", c.origin or "") for c, sha256 in clips}
+    rows |= set(map(itemgetter(*_CLIP_COLUMNS), inherited))
     writer.writerows(sorted(rows, key=lambda row: (row[1], row[0])))
     return table.getvalue().encode(errors="backslashreplace")

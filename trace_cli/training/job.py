@@ -39,17 +39,22 @@ class Job(Generic[R]):
         return features, [clip for clip in clips for _ in conditions]
 
 
-def extract_requests(
-    extractor: Extractor, requests: Sequence[Request], progress: Progress, warn: Warn
-) -> Features:
+def counting(progress: Progress, stage: str, total: int) -> Callable[[int], None]:
+    """For work that reports each step, not how far it has come."""
     done = 0
 
     def advance(count: int) -> None:
         nonlocal done
         done += count
-        progress("features", done, len(requests))
+        progress(stage, done, total)
 
-    features = extractor.extract(requests, advance)
+    return advance
+
+
+def extract_requests(
+    extractor: Extractor, requests: Sequence[Request], progress: Progress, warn: Warn
+) -> Features:
+    features = extractor.extract(requests, counting(progress, "features", len(requests)))
     if features.failed:
         faults = [f"{requests[i][0]} ({requests[i][1]}): {why}" for i, why in features.failed.items()]
         warn(f"{len(faults)} of {len(requests)} copies of clips are left out: {some(faults)}")

@@ -17,6 +17,7 @@ from trace_cli.errors import TraceError, UsageError
 from trace_cli.features.extraction import Extractor
 from trace_cli.model.folder import Model
 from trace_cli.model.methods import fit_module
+from trace_cli.training.gains import GAINS
 from trace_cli.training.job import Job, Progress, Warn
 from trace_cli.training.recipes import Recipe
 from trace_cli.verdicts.thresholds import Targets
@@ -33,15 +34,21 @@ def train_model(
     extractor: Extractor,
     out: Path,
     *,
+    base: Model | None = None,
     release: bool = False,
     force: bool = False,
     progress: Progress = lambda stage, done, total: None,
     warn: Warn = lambda message: None,
 ) -> bool:
-    """Fit `recipe` into `out`, going on from a checkpoint there. False if `out` already holds this model."""
+    """Fit `recipe` into `out`, going on from a checkpoint there. False if `out` already holds this model.
+
+    With `base`, that model is adapted. The extractor must then have its branches.
+    """
+    if base and base.folder.resolve() == out.resolve():
+        raise UsageError(f"{out} is the model to adapt. Give another --out.")
     for condition in recipe.conditions:
         extractor.degrader.steps(condition)
-    for split in ("train", "dev"):
+    for split in () if base else ("train", "dev"):
         if not any(clip.split == split and clip.kind == "synthetic" for clip in clips):
             raise TraceError(f"The corpus has no synthetic clips in its {split} split, and a fit needs some.")
     hashes = []
@@ -51,18 +58,21 @@ def train_model(
     for leak in find_leaks(clips, hashes):
         warn(leak)
     used = [(c, h) for c, h in zip(clips, hashes, strict=True) if release or c.split in ("train", "dev")]
-    run = _describe(recipe, used, extractor, release)
+    run = _describe(recipe, used, extractor, release, base)
     if not force and _holds(out, run) and all((out / name).is_file() for name in MODEL_FILES):
         return False
     work = _claim(out, run, force)
     staged, device = work / "model", extractor.branches.device
     shutil.rmtree(staged, ignore_errors=True)
     job = Job(recipe, [clip for clip, _ in used], extractor, staged, work, device, release, progress, warn)
-    fit_module(recipe.method).fit(job)
+    if base:
+        fit_module("adapted").fit(job, base)
+    else:
+        fit_module(recipe.method).fit(job)
     _warn_of_few_people(Model(staged, "cpu"), warn)
     write_file(staged / "recipe.yaml", yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False))
     write_file(staged / _RUN, run)
-    for name in ("model.yaml", "metrics.jsonl"):
+    for name in ("model.yaml", "metrics.jsonl", GAINS):
         (out / name).unlink(missing_ok=True)
     # model.yaml goes last, so that a kill never leaves a model made of two runs.
     for path in sorted(staged.iterdir(), key=lambda path: path.name == "model.yaml"):
@@ -79,7 +89,9 @@ def _warn_of_few_people(model: Model, warn: Warn) -> None:
         warn(f"{people} held-out clips of people cannot show a 1% false-alarm rate. Accuse nobody with it.")
 
 
-def _describe(recipe: Recipe, used: Sequence[tuple[Clip, str]], extractor: Extractor, release: bool) -> str:
+def _describe(
+    recipe: Recipe, used: Sequence[tuple[Clip, str]], extractor: Extractor, release: bool, base: Model | None
+) -> str:
     """Digests of all that decides the model. Moving the corpus changes none."""
     degrader = extractor.degrader
     parts = {
@@ -92,6 +104,7 @@ def _describe(recipe: Recipe, used: Sequence[tuple[Clip, str]], extractor: Extra
         name: hashlib.sha256(json.dumps(part, default=str).encode()).hexdigest()
         for name, part in parts.items()
     }
+    digests |= {"from": base.sha256} if base else {}
     return json.dumps({"format": RUN_FORMAT, "release": release, **digests}, indent=1) + "\n"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from trace_cli.audio.info import AudioInfo
 from trace_cli.audio.windows import WINDOW_SECONDS, Place
 from trace_cli.model.evidence import Evidence
-from trace_cli.verdict import Finding, Outcome, Segment, Span
+from trace_cli.verdict import Curve, Finding, Outcome, Segment, Span
 from trace_cli.verdicts.segmenting import sources_differ
 from trace_cli.verdicts.timeline import Group, Timeline
 
@@ -20,6 +20,7 @@ class Judgement:
     finding: Finding
     segments: list[Segment]
     unjudged: list[Span]
+    curves: list[Curve]
     speech_seconds: float
     # The segments whose scores the finding gives, and their evidence in one row. Without speech, none.
     basis: list[Segment]
@@ -45,7 +46,13 @@ def judge_recording(timeline: Timeline, info: AudioInfo) -> Judgement:
     if not timeline.groups or _is_stray(timeline):
         finding = _without_speech(timeline, lost)
         return Judgement(
-            finding, segments if finding.verdict != "no_speech" else [], unjudged, seconds, [], None
+            finding,
+            segments if finding.verdict != "no_speech" else [],
+            unjudged,
+            timeline.curves,
+            seconds,
+            [],
+            None,
         )
     synthetic = {
         key: group for key, group in timeline.groups.items() if key[0] not in ("human", "inconclusive")
@@ -57,7 +64,7 @@ def judge_recording(timeline: Timeline, info: AudioInfo) -> Judgement:
     else:
         finding = _without_synthetic(timeline, whole, lost)
     basis = [segment for segment in segments if (segment.verdict, segment.source) in groups]
-    return Judgement(finding, segments, unjudged, seconds, basis, whole.evidence)
+    return Judgement(finding, segments, unjudged, timeline.curves, seconds, basis, whole.evidence)
 
 
 def _without_speech(timeline: Timeline, lost_seconds: float) -> Finding:
@@ -76,8 +83,8 @@ def _without_synthetic(timeline: Timeline, whole: Group, lost_seconds: float) ->
         message = "What was judged seems human, but too much of the recording could not be read."
         return replace(whole.finding, verdict="inconclusive", reason="partly_judged", message=message)
     unsure = timeline.groups.get(("inconclusive", None))
-    if max(timeline.doubted_seconds, unsure.seconds if unsure else 0) > MOST_UNJUDGED * whole.seconds:
-        message = "The speech seems human as a whole, but too much of it is in doubt."
+    if timeline.doubted or (unsure and unsure.seconds > MOST_UNJUDGED * whole.seconds):
+        message = "The speech seems human as a whole, but part of it is in doubt."
         return replace(whole.finding, verdict="inconclusive", reason="parts_disagree", message=message)
     return whole.finding
 

@@ -3,36 +3,37 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trace_cli.audio.windows import WINDOW_SECONDS, Place
+from trace_cli.audio.windows import QUARTERS, Place
 from trace_cli.model.evidence import Evidence
-from trace_cli.verdict import Finding, Outcome, Reason, Segment, Span
-from trace_cli.verdicts.segmenting import divide, edge_shift, margin
+from trace_cli.verdict import Curve, Finding, Outcome, Reason, Segment, Span
+from trace_cli.verdicts.curves import Plotter
+from trace_cli.verdicts.edges import AT_SILENCE, BY_WINDOWS, Edge, place_edge
+from trace_cli.verdicts.kinds import Kind
+from trace_cli.verdicts.segmenting import Part, divide, margin
 
 if TYPE_CHECKING:
     from trace_cli.verdicts.tracer import Tracer
 
-HELD_WINDOWS = 512  # per track; then the older half is settled
-_PAUSE_SECONDS = 0.5
+HELD_ROWS = 512 * QUARTERS  # per track; then the older half is settled
 
 
 @dataclass
 class _Track:
-    """Rows not yet settled. A row is a window, or the pooled beginning of a part that is still going on."""
+    """Rows not yet settled. A row is a quarter, or the pooled beginning of a part that is still going on."""
 
     evidence: list[Evidence] = field(default_factory=list)
-    rows: list[tuple[float, float, float]] = field(default_factory=list)  # start, end, seconds of speech
-
-    def move_edge(self, row: int, windows: float) -> None:
-        """Move the edge before `row` by a share of a window. A change at a pause stays at the pause."""
-        (start, left, before), (right, end, after) = self.rows[row - 1 : row + 1]
-        if windows and right - left < _PAUSE_SECONDS:
-            shift = windows * min(after if windows > 0 else before, WINDOW_SECONDS)
-            edge = (right if windows > 0 else left) + shift
-            self.rows[row - 1 : row + 1] = (start, edge, before + shift), (edge, end, after - shift)
+    times: list[np.ndarray] = field(default_factory=list)  # [rows, 2] each: start and end
+    pauses: list[float] = field(default_factory=list)
+    rows: int = 0
+    by_quarters: bool = False  # or quarters only repeat their window's score
+    begun: Edge | None = None  # where the first part began, if another came before it
+    unspoken: float = 0.0  # seconds within the first row that held no speech
+    plotter: Plotter = field(default_factory=Plotter)
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,20 @@ class Group:
     def seconds(self) -> float:
         return float(self.evidence.seconds[0])
 
+    def undecided(self) -> "Group":
+        finding = replace(self.finding, verdict="inconclusive", reason="between_thresholds", source=None)
+        return replace(self, finding=finding)
+
 
 class Timeline:
     def __init__(self, tracer: "Tracer") -> None:
         self.tracer = tracer
         self.segments: list[Segment] = []
         self.unjudged: list[Span] = []
+        self.curves: list[Curve] = []
         self.groups: dict[tuple[Outcome, str | None], Group] = {}
         self.speech_seconds = 0.0
-        self.doubted_seconds = 0.0  # looked synthetic, but not enough to be called so
+        self.doubted = False  # some part looked synthetic, but not enough to be called so
         self.other_windows = 0  # music and noise
         self._tracks: dict[int, _Track] = defaultdict(_Track)
         self._last_span: dict[int, int] = {}
@@ -68,48 +74,79 @@ class Timeline:
                 self.other_windows += 1
                 self._pass_over(window, "not_speech")
             else:
-                self._last_span.pop(window.track, None)
-                self.speech_seconds += window.end - window.start
-                track = self._tracks[window.track]
-                track.evidence.append(evidence if len(windows) == 1 else evidence[[row]])
-                track.rows.append((window.start, window.end, window.end - window.start))
-                if len(track.rows) >= HELD_WINDOWS:
-                    self._settle(window.track, HELD_WINDOWS // 2)
+                self._hold(window, evidence if len(windows) == 1 else evidence[row : row + 1])
 
     def finish(self) -> None:
         held = [part for track in self._tracks.values() for part in track.evidence]
         overall = None
         if len(self._tracks) > 1:
             overall = self.judge([*held, *(group.evidence for group in self.groups.values())]).finding
-        for number, track in self._tracks.items():
-            self._settle(number, len(track.rows), overall)
+        for number, track in sorted(self._tracks.items()):
+            self._settle(number, track.rows, overall)
+            self.curves += track.plotter.curves(number, self.tracer.thresholds.synthetic)
         self.segments.sort(key=lambda segment: (segment.start, segment.track))
 
     def judge(self, parts: Sequence[Evidence]) -> Group:
-        evidence = parts[0] if len(parts) == 1 and len(parts[0]) == 1 else Evidence.join(parts).pooled()
+        evidence = Evidence.join(parts).pooled()
         return Group(evidence, self.tracer.judge(evidence)[0])
+
+    def _hold(self, window: Place, evidence: Evidence) -> None:
+        self._last_span.pop(window.track, None)
+        self.speech_seconds += window.end - window.start
+        track, quarters = self._tracks[window.track], evidence.quartered()
+        edges = window.quarters(evidence.seconds[0]).clip(min=window.start)
+        edges[0] = window.start
+        track.evidence.append(quarters)
+        track.times.append(np.column_stack([edges[:-1], edges[1:]]))
+        track.pauses += window.pauses
+        track.rows += QUARTERS
+        track.by_quarters |= bool(evidence.swings.any())
+        if not self.tracer.model.assumes_synthetic:
+            track.plotter.add(edges[:-1], edges[1:], quarters.synthetic)
+        if track.rows >= HELD_ROWS:
+            self._settle(window.track, HELD_ROWS // 2)
 
     def _settle(self, number: int, count: int, overall: Finding | None = None) -> None:
         """Turn the first `count` rows into segments, with the later ones in view."""
         track = self._tracks[number]
-        evidence = track.evidence[0] if len(track.rows) == 1 else Evidence.join(track.evidence)
-        starts, doubted = divide(evidence, self.tracer, self.speech_seconds)
-        self.doubted_seconds += evidence.seconds[:count][doubted[:count]].sum()
-        for first, edge, last in zip(starts, starts[1:], [*starts[2:], len(evidence)], strict=False):
-            if edge < count:
-                ratios = evidence.synthetic[first:edge], evidence.synthetic[edge:last]
-                track.move_edge(edge, edge_shift(*ratios, self.tracer.thresholds.synthetic))
-        starts = [start for start in starts if start < count]
-        kept = _Track(track.evidence[count:], track.rows[count:])
-        for first, last in zip(starts, [*starts[1:], count], strict=True):
-            part, rows = self.judge(track.evidence[first:last]), track.rows[first:last]
-            start, end, seconds = rows[0][0], rows[-1][1], sum(row[2] for row in rows)
-            if last == count and kept.rows:
-                kept.evidence.insert(0, part.evidence)
-                kept.rows.insert(0, (start, end, seconds))
-            else:
-                self._record(self._beside(part, overall) if overall else part, number, start, end, seconds)
-        self._tracks[number] = kept
+        evidence, times = Evidence.join(track.evidence), np.concatenate(track.times)
+        parts = divide(evidence, self.tracer, self.speech_seconds)
+        edges = [
+            track.begun or Edge(times[0, 0], times[0, 0], AT_SILENCE),
+            *(_edge(before, after, times, evidence.synthetic, track) for before, after in pairwise(parts)),
+            Edge(times[-1, 1], times[-1, 1], AT_SILENCE),
+        ]
+        spoken = times[:, 1] - times[:, 0]
+        spoken[0] -= track.unspoken
+        for part, (opening, closing) in zip(parts, pairwise(edges), strict=True):
+            rows = slice(part.first, min(part.last, count))
+            if part.last > count:  # it goes on, so what is known of it becomes one row
+                self._carry(track, evidence, times, rows, opening, float(spoken[rows].sum()))
+                return
+            moved = times[part.first, 0] - opening.start + closing.end - times[part.last - 1, 1]
+            judged = self._as_divided(self.judge([evidence[rows]]), part, alone=len(parts) == 1)
+            judged = self._beside(judged, overall) if overall else judged
+            self._record(judged, number, opening, closing, spoken[rows].sum() + moved)
+
+    def _carry(
+        self, track: _Track, evidence: Evidence, times: np.ndarray, rows: slice, begun: Edge, spoken: float
+    ) -> None:
+        track.evidence, track.times, track.unspoken = [evidence[rows.stop :]], [times[rows.stop :]], 0.0
+        if rows.start < rows.stop:
+            start, end = times[rows.start, 0], times[rows.stop - 1, 1]
+            track.evidence.insert(0, evidence[rows].pooled())
+            track.times.insert(0, np.array([[start, end]]))
+            track.unspoken = end - start - spoken
+        track.pauses = [pause for pause in track.pauses if pause > times[rows.stop - 1, 0]]
+        track.rows, track.begun = sum(map(len, track.times)), begun
+
+    def _as_divided(self, judged: Group, part: Part, alone: bool) -> Group:
+        """Of several parts, only one that met the bar is synthetic, and none that is doubted is human."""
+        accused = judged.finding.contains_synthetic
+        if alone or (accused == (part.kind is Kind.SYNTHETIC) and part.kind is not Kind.DOUBTED):
+            return judged
+        self.doubted = True
+        return judged if judged.finding.verdict == "inconclusive" else judged.undecided()
 
     def _beside(self, part: Group, overall: Finding) -> Group:
         """A track that contradicts the rest of the recording meets the same bar as a part of a track."""
@@ -121,24 +158,23 @@ class Timeline:
             past = finding.synthetic.human_threshold - finding.synthetic.score
         if past >= bar or finding.verdict == "inconclusive":
             return part
-        if finding.contains_synthetic:
-            self.doubted_seconds += part.seconds
-        return replace(
-            part, finding=replace(finding, verdict="inconclusive", reason="between_thresholds", source=None)
-        )
+        self.doubted |= finding.contains_synthetic
+        return part.undecided()
 
-    def _record(self, part: Group, track: int, start: float, end: float, seconds: float) -> None:
+    def _record(self, part: Group, track: int, opening: Edge, closing: Edge, seconds: float) -> None:
         finding = part.finding
         segment = Segment(
-            start=round(start, 3),
-            end=round(end, 3),
+            start=round(float(opening.start), 3),
+            end=round(float(closing.end), 3),
+            start_uncertainty=round(opening.uncertainty, 1),
+            end_uncertainty=round(closing.uncertainty, 1),
             track=track,
             verdict=finding.verdict,
             reason=finding.reason,
             source=finding.source,
             score=finding.score,
             log10_lr=finding.synthetic.log10_lr if finding.synthetic else None,
-            speech_seconds=round(seconds, 3),
+            speech_seconds=round(float(seconds), 3),
         )
         self.segments.append(segment)
         if earlier := self.groups.get(key := (finding.verdict, finding.source)):
@@ -155,7 +191,16 @@ class Timeline:
             self.unjudged.append(Span(start=start, end=end, track=window.track, reason=reason))
 
 
+def _edge(before: Part, after: Part, times: np.ndarray, scores: np.ndarray, track: _Track) -> Edge:
+    if before.kind is after.kind:
+        return Edge(times[after.first - 1, 1], times[after.first, 0], BY_WINDOWS)
+    rows = slice(before.first, after.last)
+    edge = place_edge(times[rows], scores[rows], after.first - before.first, track.pauses)
+    return edge if track.by_quarters else replace(edge, uncertainty=max(edge.uncertainty, BY_WINDOWS))
+
+
 def is_broken(evidence: Evidence, tracer: "Tracer") -> np.ndarray:
     """Rows that the model could not score."""
     broken = np.isnan(evidence.logits).any(1) | np.isnan(evidence.speech)
-    return broken if tracer.model.assumes_synthetic else broken | np.isnan(evidence.synthetic)
+    scores = evidence.synthetic + evidence.swings.sum(1)
+    return broken if tracer.model.assumes_synthetic else broken | np.isnan(scores)

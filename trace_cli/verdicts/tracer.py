@@ -62,6 +62,12 @@ class Tracer:
     def dev(self) -> DevSet:
         return self.model.dev if self._dev is None else self._dev
 
+    @property
+    def stream_false_alarms(self) -> float | None:
+        """The model's measured rate per hour, unless the bar for accusing a person was set another way."""
+        usual = self._dev is None and self.targets.human_false_alarm <= Targets().human_false_alarm
+        return self.model.stream_false_alarms if usual else None
+
     def weigh(self, observed: Observed) -> Evidence:
         """The evidence with the enrolled sources in play."""
         return self._with_enrolled(observed.evidence, self._match(observed), self.thresholds.handicap)
@@ -79,15 +85,19 @@ class Tracer:
         return np.where(enrolled & (np.arange(logits.shape[1]) < bundled), -np.inf, logits)
 
     def scores(self, evidence: Evidence) -> np.ndarray:
-        scores = score(self.scorer, self.contenders(evidence), self.model.settings.temperature)
+        return self._scores(evidence, self.contenders(evidence))
+
+    def _scores(self, evidence: Evidence, contenders: np.ndarray) -> np.ndarray:
+        scores = score(self.scorer, contenders, self.model.settings.temperature)
         if self.model.network.logits_are_odds and self.scorer in RELATIVE_SCORERS:
             # These see only which logit leads, and would name the least bad of several bad matches.
             scores[evidence.logits.max(1) < 0] = 0
         return scores
 
     def judge(self, evidence: Evidence) -> list[Finding]:
-        rows = enumerate(zip(self.contenders(evidence), self.scores(evidence).tolist(), strict=True))
-        return [self._finding(evidence, row, contenders, score) for row, (contenders, score) in rows]
+        contenders = self.contenders(evidence)
+        scores = enumerate(self._scores(evidence, contenders).tolist())
+        return [self._finding(evidence, row, contenders[row], score) for row, score in scores]
 
     def dev_evidence(self) -> tuple[Evidence, np.ndarray]:
         """Dev's evidence with the enrolled sources in play, and the column of each row's own source."""

@@ -7,16 +7,18 @@ import numpy as np
 import torch
 
 from trace_cli.corpora.clip import FACTORS, Clip
+from trace_cli.corpora.splitting import some
 from trace_cli.errors import TraceError
 from trace_cli.methods.default.held_out import HeldOut, calibrate, dev_set, shipped_rows
 from trace_cli.methods.default.network import Embedding, Ridge
 from trace_cli.methods.default.recipe import RidgeRecipe
 from trace_cli.methods.default.regressions import Regressions, questions
-from trace_cli.methods.default.table import Table, chosen_copies, make_folds
+from trace_cli.methods.default.swings import fit_swings
+from trace_cli.methods.default.table import Table, chosen_copies, families_among, make_folds
 from trace_cli.model.devset import DevSet
 from trace_cli.model.settings import NONE_OF_THESE, ModelSettings, Source
 from trace_cli.training.finishing import describe_source, write_model
-from trace_cli.training.job import Job, Progress, extract_requests
+from trace_cli.training.job import Job, Progress, Warn, extract_requests
 from trace_cli.training.trial_enrolments import fit_matching_by_rate
 
 _FEWEST_CLIPS = 5  # to be named; a system with fewer is background
@@ -24,45 +26,56 @@ _FEWEST_FAMILIES = 3
 _FEWEST_ORIGINS = 3
 
 
+@torch.no_grad()
 def fit(job: Job[RidgeRecipe]) -> None:
     recipe = job.recipe
     copies = chosen_copies(job.clips, recipe.conditions, recipe.copies)
     features = extract_requests(job.extractor, [(clip.path, c) for clip, c in copies], job.progress, job.warn)
     used = [(copies[i][0], features.hashes[i]) for i in features.owner[features.starts]]
-    sources = nameable([clip for clip, _ in dict.fromkeys(used)])
-    if len(sources) < 2 or len({c.source for c, _ in used if c.kind == "synthetic"}) < _FEWEST_FAMILIES:
+    sources = nameable([clip for clip, _ in dict.fromkeys(used)], job.warn)
+    families = families_among([clip for clip, _ in used if clip.kind == "synthetic"])
+    if len(sources) < 2 or len(set(families.values())) < _FEWEST_FAMILIES:
         raise TraceError(
-            "This method needs speech from three synthetic sources at least: "
+            "This method needs speech from three unrelated synthetic sources at least: "
             f"two of them in train, with {_FEWEST_CLIPS} clips or more."
         )
-    table = Table.of(features, [clip for clip, _ in copies], [source.name for source in sources])
-    settings, network, dev, rows = fit_table(table, recipe, sources, job.progress)
+    named = [source.name for source in sources]
+    table = Table.of(features, [clip for clip, _ in copies], named, [*recipe.projections, "quality"])
+    settings, regressions, dev, rows = fit_table(table, recipe, sources, job.progress)
+    network = regressions.network
+    if recipe.quartered and network.quarters:
+        slopes = fit_swings(job, table, features, regressions.unit_axes(recipe.quartered))
+        scores, weights = dev.observed.evidence.synthetic, table.weights[rows]
+        machines, people = (
+            np.average(scores, weights=weights * (dev.kind == k)) for k in ("synthetic", "human")
+        )
+        network.quarters.load_state_dict({"weight": slopes[None] * (machines - people)})
     shipped = dev[shipped_rows(dev, table, rows, recipe.dev_rows)]
     if not fit_matching_by_rate(network, dev, table.cell[rows], shipped, recipe.seed):
         job.warn("There are too few clips of each source to scale enrolled ones: do not rely on `enroll`.")
-    matrices = [f"projections.{name}.matrix" for name in network.projections]
-    write_model(job.out, settings, network, shipped, used, matrices)
+    write_model(job.out, settings, network, shipped, used)
 
 
-def nameable(clips: list[Clip]) -> list[Source]:
+def nameable(clips: list[Clip], warn: Warn) -> list[Source]:
     """Those in train, in a release too: it then has the very list of sources that was tested."""
     by_source = defaultdict(list)
     for clip in clips:
         if clip.kind == "synthetic" and not clip.edit:
             by_source[clip.source].append(clip)
-    return [
-        describe_source(own)
-        for _, own in sorted(by_source.items())
-        if any(clip.split == "train" for clip in own)
-        and sum(clip.split in ("train", "dev") for clip in own) >= _FEWEST_CLIPS
+    trained = {name: own for name, own in sorted(by_source.items()) if any(c.split == "train" for c in own)}
+    few = [
+        name for name, own in trained.items() if sum(c.split in ("train", "dev") for c in own) < _FEWEST_CLIPS
     ]
+    if few:
+        warn(f"Under {_FEWEST_CLIPS} clips in train and dev, so not to be named: {some(few)}.")
+    return [describe_source(own) for name, own in trained.items() if name not in few]
 
 
 @torch.no_grad()
 def fit_table(
     table: Table, recipe: RidgeRecipe, sources: list[Source], progress: Progress
-) -> tuple[ModelSettings, Ridge, DevSet, np.ndarray]:
-    """The settings, the network, and every held-out clip with its row in the table."""
+) -> tuple[ModelSettings, Regressions, DevSet, np.ndarray]:
+    """The settings, the fit with its network, and every held-out clip with its row in the table."""
     torch.manual_seed(recipe.seed)
     labels = {name: choices for name in FACTORS if (choices := _labels(table, name, sources))}
     options = network_options(table, recipe, len(sources), labels)
@@ -81,7 +94,7 @@ def fit_table(
         scorer=recipe.scorer,
         least_ratio=recipe.least_ratio,
     )
-    return settings, network, *dev_set(network, table, folds)
+    return settings, regressions, *dev_set(network, table, folds)
 
 
 def hold_out(regressions: Regressions, progress: Progress) -> list[HeldOut]:
@@ -89,7 +102,7 @@ def hold_out(regressions: Regressions, progress: Progress) -> list[HeldOut]:
     for done, fold in enumerate(make_folds(table, recipe.folds, np.random.default_rng(recipe.seed))):
         progress("folds", done, recipe.folds)
         if fold.tested.any() and (fold.fitted & table.synthetic & table.pristine).any():
-            units, probes = regressions(fold.fitted)
+            units, probes, _ = regressions(fold.fitted)
             tested = Embedding(units[fold.tested], {name: p[fold.tested] for name, p in probes.items()})
             outputs, identities = network.outputs(tested), network.identity(tested)
             folds.append(HeldOut(np.flatnonzero(fold.tested), outputs, identities, network.origins))
@@ -129,14 +142,16 @@ def network_options(
     def enough(side: np.ndarray) -> bool:
         return len(set(table.sha256[side > 0])) >= recipe.folds
 
+    probes = [question for question, both in sides if all(map(enough, both))]
     return {
         "sizes": sizes,
         "widths": {n: size if widths[n] >= size else min(widths[n], len(table)) for n, size in sizes.items()},
         "detector": list(recipe.detector),
-        "probes": [question for question, both in sides if all(map(enough, both))],
+        "probes": probes,
         "systems": len(table.systems),
         "sources": sources,
         "factors": {name: len(choices) for name, choices in labels.items()},
+        "quarters": sizes[recipe.quartered] if recipe.quartered and "synthetic" in probes else 0,
     }
 
 

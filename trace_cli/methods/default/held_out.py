@@ -12,8 +12,9 @@ from trace_cli.methods.default.network import Outputs, Ridge, detection_inputs, 
 from trace_cli.methods.default.table import Table, numbered
 from trace_cli.model.devset import DevSet
 from trace_cli.model.observed import Observed, observed_from
+from trace_cli.verdicts.operating import roles
 
-_SHARES = {"human": 0.42, "unknown": 0.42, "known": 0.16}  # of the rows that ship
+_SHARES = {"human": 0.32, "unknown": 0.32, "known": 0.36}  # of the rows that ship
 _PRISTINE_ODDS = 4.0
 
 
@@ -51,6 +52,7 @@ def _joined(parts: Sequence[list[Tensor]]) -> list[Tensor]:
 def dev_set(network: Ridge, table: Table, folds: Sequence[HeldOut]) -> tuple[DevSet, np.ndarray]:
     """A row for each copy of each clip, and the table's row that stands for it."""
     named, parts, firsts, truths = table.systems[: network.named], [], [], []
+    families = table.families_of(named)
     for fold in folds:
         reading = network.calibrated(fold.outputs, fold.origins)
         starts = np.flatnonzero(np.diff(table.copy[fold.rows], prepend=-1))
@@ -60,7 +62,7 @@ def dev_set(network: Ridge, table: Table, folds: Sequence[HeldOut]) -> tuple[Dev
         rows, fitted = fold.rows[starts], fold.origins[: network.named].numpy() > 0
         own = (table.source[rows, None] == named) & fitted
         # Kin are neither the answer nor a mistake.
-        present = own | (fitted & (table.family[rows, None] != table.families_of(named)))
+        present = own | (fitted & (table.family[rows, None] != families))
         observed.evidence.logits[~present] = -np.inf
         kept = present.any(1)
         parts.append(observed[kept])
@@ -81,13 +83,14 @@ def shipped_rows(dev: DevSet, table: Table, rows: np.ndarray, most: int) -> np.n
     """
     evidence, best = dev.observed.evidence, dev.observed.evidence.logits.max(1)
     naming_odds = np.where(table.pristine[rows], _PRISTINE_ODDS, 1.0)
-    roles = {
-        "human": (dev.kind == "human", table.cell[rows], evidence.synthetic, np.ones(len(dev))),
-        "unknown": ((dev.kind == "synthetic") & (dev.truth < 0), dev.source, best, naming_odds),
-        "known": (dev.truth >= 0, table.cell[rows], best, naming_odds),
+    draws = {
+        "human": (table.cell[rows], evidence.synthetic, np.ones(len(dev))),
+        "unknown": (dev.source, best, naming_odds),
+        "known": (table.cell[rows], best, naming_odds),
     }
     chosen = []
-    for role, (among, units, scores, odds) in roles.items():
+    for role, among in roles(dev, dev.truth).items():
+        units, scores, odds = draws[role]
         drawn = np.flatnonzero(among)[scores[among].argsort()]
         if len(drawn) > (count := int(most * _SHARES[role])):
             unit = numbered(units[drawn])

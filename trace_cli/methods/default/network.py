@@ -1,7 +1,8 @@
 """The default network: linear in the features, but for a blend by channel and its calibration."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -11,12 +12,14 @@ from trace_cli.model.cosine import CosineMatching, Standardiser
 from trace_cli.model.interface import Reading
 
 ODDS_PER_UNIT = 4.0  # log odds for a probe's output, whose targets are ±1
+QUARTERS_BRANCH = "quarters"
 _ORDINARY = 0.2  # an output that other systems often reach
 
 
 class Embedding(NamedTuple):
     units: Tensor  # [B, D]: each whitened branch at unit length
     probes: dict[str, Tensor]  # [B] for each yes-or-no question that the corpus could answer
+    swings: Tensor | None = None  # [B, QUARTERS]
 
 
 class Outputs(NamedTuple):
@@ -52,7 +55,10 @@ class Blended(nn.Module):
 
 
 class Ridge(CosineMatching[Embedding]):
-    """`sizes` has every branch that is read, `widths` those that name, and `detector` those of the probes."""
+    """`sizes` has every branch that is read, `widths` those that name, and `detector` those of the probes.
+
+    `quarters` is the size of the branch of that name, from which each quarter of a window is scored.
+    """
 
     logits_are_odds = True
 
@@ -69,6 +75,7 @@ class Ridge(CosineMatching[Embedding]):
         systems: int,
         sources: int,
         factors: Mapping[str, int],
+        quarters: int = 0,
     ) -> None:
         super().__init__()
         self.detector, self.named = detector, sources
@@ -78,6 +85,7 @@ class Ridge(CosineMatching[Embedding]):
         self.probes = nn.ModuleDict({question: nn.Linear(probed, 1) for question in probes})
         self.sources = Blended(width, systems)
         self.factors = nn.ModuleDict({name: Blended(width, labels) for name, labels in factors.items()})
+        self.quarters = nn.Linear(quarters, 1, bias=False) if quarters else None
         self.register_buffer("origins", torch.ones(systems))
         self.register_buffer("naming", torch.zeros(5))
         self.register_buffer("detection", torch.zeros(5))
@@ -86,19 +94,29 @@ class Ridge(CosineMatching[Embedding]):
         scaled = {name: scaling(features) for name, scaling in self.scalings.items()}
         units = torch.cat([project(scaled[name]) for name, project in self.projections.items()], 1)
         probed = torch.cat([normalize(scaled[name]) for name in self.detector], 1)
-        return Embedding(units, {question: probe(probed)[:, 0] for question, probe in self.probes.items()})
+        probes = {question: probe(probed)[:, 0] for question, probe in self.probes.items()}
+        if self.quarters is None:
+            return Embedding(units, probes)
+        quarters = features[QUARTERS_BRANCH]
+        return Embedding(units, probes, self.quarters(quarters - quarters.mean(1, keepdim=True))[..., 0])
 
     def identity(self, embeddings: Embedding) -> Tensor:
         return normalize(embeddings.units)
 
+    def storage(self) -> dict[str, int]:
+        # A square one is a whitening. In 8 bits its diagonal would round away the small entries beside it,
+        # which are what cancels a channel.
+        shapes = {name: cast(Projection, each).matrix.shape for name, each in self.projections.items()}
+        return {f"projections.{name}.matrix": 16 if a == b else 8 for name, (a, b) in shapes.items()}
+
     def outputs(self, embeddings: Embedding) -> Outputs:
-        units, probes = embeddings
+        units, probes, _ = embeddings
         pristine = pristine_share(probes, units)
         factors = {name: read_out(units, pristine) for name, read_out in self.factors.items()}
         return Outputs(self.sources(units, pristine), factors, probes)
 
     def read(self, embeddings: Embedding) -> Reading:
-        return self.calibrated(self.outputs(embeddings), self.origins)
+        return replace(self.calibrated(self.outputs(embeddings), self.origins), swings=embeddings.swings)
 
     def calibrated(self, outputs: Outputs, origins: Tensor) -> Reading:
         probes = outputs.probes

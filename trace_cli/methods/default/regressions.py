@@ -47,6 +47,11 @@ class Regressions:
             known = np.where(np.isin(table.factors[name], choices), table.factors[name], NONE_OF_THESE)
             self.targets[name] = self._one_hot(known, np.array(choices))
 
+    def unit_axes(self, name: str) -> Tensor:
+        """From a branch's own values to its principal axes, on which they have about unit length."""
+        deviation = cast(Standardiser, self.network.scalings[name]).deviation
+        return self.axes[name] / deviation[:, None] / len(deviation) ** 0.5
+
     def _one_hot(self, labels: np.ndarray, choices: np.ndarray) -> Tensor:
         """People and non-speech are background: they are to give 0 everywhere."""
         return torch.from_numpy((labels[:, None] == choices) & self.table.synthetic[:, None]).float()

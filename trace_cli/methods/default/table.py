@@ -61,9 +61,11 @@ class Table:
     factors: dict[str, np.ndarray]
 
     @staticmethod
-    def of(features: Features, clips: Sequence[Clip], named: Sequence[str]) -> "Table":
+    def of(
+        features: Features, clips: Sequence[Clip], named: Sequence[str], branches: Sequence[str]
+    ) -> "Table":
         """`clips` holds the clip of each request."""
-        families = _families(clips)
+        families = families_among(clips)
 
         def column(values: Sequence[object]) -> np.ndarray:
             return np.array(values)[features.owner]
@@ -74,7 +76,7 @@ class Table:
         condition = column([condition for _, condition in features.requests])
         others = sorted({clip.source for clip in clips if clip.kind == "synthetic"} - set(named))
         return Table(
-            features.load(),
+            features.load(names=branches),
             systems=np.array([*named, *others]),
             copy=features.owner,
             sha256=column(features.hashes),
@@ -118,7 +120,7 @@ def numbered(labels: np.ndarray) -> np.ndarray:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _families(clips: Sequence[Clip]) -> dict[str, str]:
+def families_among(clips: Sequence[Clip]) -> dict[str, str]:
     families = {name: name for clip in clips for name in (clip.source, clip.kin_of) if name}
     for source, kin in sorted({(clip.source, clip.kin_of) for clip in clips if clip.kin_of}):
         old, new = families[source], families[kin]
@@ -146,6 +148,11 @@ def make_folds(table: Table, count: int, rng: np.random.Generator) -> list[Fold]
         Fold((by_unit != i) & (by_family != i), (by_unit == i) | ((by_family == i) & ~by_place))
         for i in range(count)
     ]
+
+
+def deal_units(table: Table, count: int, rng: np.random.Generator) -> np.ndarray:
+    """A fold for each row, which leaves out places where it can, but no system."""
+    return _deal(table, _units(table)[0], count, rng)
 
 
 def _units(table: Table) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,1 @@
+"""A fitted model, corrected on the user's own labelled audio."""
