@@ -24,7 +24,8 @@ def _squares_before(tap: str) -> int:
 
 def operations_per_audio_second(model: Model) -> int:
     branches = [branch for branch in model.settings.branches.values() if branch["kind"] == "w2vbert"]
-    squares = sum(max(map(_squares_before, branch.get("taps", DEFAULT_TAPS))) for branch in branches)
+    passes = {tuple(branch.get("taps", DEFAULT_TAPS)) for branch in branches}  # spans share one
+    squares = sum(max(map(_squares_before, taps)) for taps in passes)
     return 2 * squares * WIDTH**2 * FRAMES_PER_SECOND
 
 

@@ -16,7 +16,7 @@ def read_factors(
     factors = {}
     for name, choices in labels.items():
         outputs, threshold = evidence.factors[name][row], thresholds.factors[name]
-        guess, best = choices[outputs.argmax()], float(outputs.max())
+        guess, best = choices[top := outputs.argmax()], float(outputs[top])
         sure = answering and best >= threshold and guess != NONE_OF_THESE
         factors[name] = Factor(guess if sure else None, guess, best, threshold)
     return factors

@@ -76,6 +76,7 @@ def _batches(feed: Feed, model: Model) -> Iterator[_Batch]:
             while len(pending) < 2 * engine.threads and not first_is_ready():
                 if not (items := feed.take(batcher.usual, engine.threads, wait=not pending)):
                     break
+                items = _by_job(items)
                 pieces = [item for item in items if isinstance(item, Piece)]
                 windows, urgent = [piece.window.samples for piece in pieces], any(map(_is_awaited, pieces))
                 pending.append((items, engine.submit(feed, windows, urgent) if windows else None))
@@ -87,6 +88,14 @@ def _batches(feed: Feed, model: Model) -> Iterator[_Batch]:
         for _, future in pending:
             if future:
                 future.cancel()
+
+
+def _by_job(items: list[Item]) -> list[Item]:
+    """Many decoders interleave their windows, and a run of one job's costs little more than one window."""
+    runs: dict[Job, list[Item]] = {}
+    for item in items:
+        runs.setdefault(item.job, []).append(item)
+    return [item for run in runs.values() for item in run]
 
 
 def _is_awaited(piece: Piece) -> bool:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -66,15 +66,16 @@ class Timeline:
         self._last_span: dict[int, int] = {}
 
     def add(self, windows: Sequence[Place], evidence: Evidence) -> None:
-        broken = is_broken(evidence, self.tracer)
-        for row, window in enumerate(windows):
-            if broken[row]:
-                self._pass_over(window, "damaged")
-            elif evidence.speech[row] < 0:
-                self.other_windows += 1
-                self._pass_over(window, "not_speech")
+        broken, first = is_broken(evidence, self.tracer), 0
+        states = zip((window.track for window in windows), broken, evidence.speech < 0, strict=True)
+        for (_, damaged, other), run in groupby(states):
+            rows = slice(first, first := first + len(list(run)))
+            if damaged or other:
+                self.other_windows += 0 if damaged else len(windows[rows])
+                for window in windows[rows]:
+                    self._pass_over(window, "damaged" if damaged else "not_speech")
             else:
-                self._hold(window, evidence if len(windows) == 1 else evidence[row : row + 1])
+                self._hold(windows[rows], evidence if len(windows) == 1 else evidence[rows])
 
     def finish(self) -> None:
         held = [part for track in self._tracks.values() for part in track.evidence]
@@ -90,21 +91,29 @@ class Timeline:
         evidence = Evidence.join(parts).pooled()
         return Group(evidence, self.tracer.judge(evidence)[0])
 
-    def _hold(self, window: Place, evidence: Evidence) -> None:
-        self._last_span.pop(window.track, None)
-        self.speech_seconds += window.end - window.start
-        track, quarters = self._tracks[window.track], evidence.quartered()
-        edges = window.quarters(evidence.seconds[0]).clip(min=window.start)
-        edges[0] = window.start
+    def _hold(self, windows: Sequence[Place], evidence: Evidence) -> None:
+        """Windows of one track. It is settled after the same window, however they were batched."""
+        track = self._tracks[number := windows[0].track]
+        if len(windows) > (room := -((track.rows - HELD_ROWS) // QUARTERS)):
+            self._hold(windows[:room], evidence[:room])
+            self._hold(windows[room:], evidence[room:])
+            return
+        self._last_span.pop(number, None)
+        edges = np.empty((len(windows), QUARTERS + 1))
+        for window, seconds, own in zip(windows, evidence.seconds, edges, strict=True):
+            self.speech_seconds += window.end - window.start
+            np.maximum(window.quarters(seconds), window.start, out=own)
+            own[0] = window.start
+            track.pauses += window.pauses
+        quarters, starts, ends = evidence.quartered(), edges[:, :-1].ravel(), edges[:, 1:].ravel()
         track.evidence.append(quarters)
-        track.times.append(np.column_stack([edges[:-1], edges[1:]]))
-        track.pauses += window.pauses
-        track.rows += QUARTERS
+        track.times.append(np.column_stack([starts, ends]))
+        track.rows += len(quarters)
         track.by_quarters |= bool(evidence.swings.any())
         if not self.tracer.model.assumes_synthetic:
-            track.plotter.add(edges[:-1], edges[1:], quarters.synthetic)
+            track.plotter.add(starts, ends, quarters.synthetic)
         if track.rows >= HELD_ROWS:
-            self._settle(window.track, HELD_ROWS // 2)
+            self._settle(number, HELD_ROWS // 2)
 
     def _settle(self, number: int, count: int, overall: Finding | None = None) -> None:
         """Turn the first `count` rows into segments, with the later ones in view."""
