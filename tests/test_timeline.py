@@ -221,3 +221,17 @@ def test_what_could_not_be_read_withholds_human_but_not_synthetic(tracer):
     assert judged(tracer, evidence_of(tracer, [PERSON] * 5), lost=math.inf)[0].reason == "partly_judged"
     assert judged(tracer, evidence_of(tracer, [MACHINE] * 5), lost=math.inf)[0].contains_synthetic
     assert judged(tracer, evidence_of(tracer, [math.nan, MACHINE]))[1] == [(4, 8, "unknown_source")]
+
+
+def test_a_judgement_does_not_depend_on_how_its_windows_were_batched(tracer):
+    count, rng = HELD_WINDOWS + 150, np.random.default_rng(0)
+    scores = rng.normal(0, 2, 4 * count) + rng.choice([-6, 8], count).repeat(40)[: 4 * count]
+    evidence = replace(by_second(tracer, scores), speech=np.where(rng.random(count) < 0.05, -5.0, 5.0))
+    evidence.synthetic[100:103] = np.nan
+    places = [Place(4 * i, 4 * i + 4, track=int(i % 30 == 0), pauses=[4 * i + 1]) for i in range(count)]
+    timeline = Timeline(tracer)
+    for row, place in enumerate(places):
+        timeline.add([place], evidence[[row]])
+    singly, at_once = judge_recording(timeline, AudioInfo()), judgement(tracer, evidence, places)
+    assert {span.reason for span in singly.unjudged} == {"damaged", "not_speech"}
+    assert replace(at_once, evidence=None) == replace(singly, evidence=None)
