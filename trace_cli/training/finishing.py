@@ -53,7 +53,7 @@ def fit_calibration(dev: DevSet) -> Calibration | None:
     if np.isnan(scores).all() or not clips:
         return None
     spread = scores[speech].std() + 1e-9
-    fit = LogisticRegression(C=10, class_weight="balanced")
+    fit = LogisticRegression(alpha=0.1, class_weight="balanced")
     fit.fit(scores[speech, None] / spread, dev.kind[speech] == "synthetic")
     return Calibration(float(fit.coef_[0, 0] / spread), float(fit.intercept_[0]), math.log(clips + 1))
 

@@ -1,6 +1,7 @@
 """Adapting a model without its audio. Its held-out rows stand in for that, and are to keep their scores."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import torch
@@ -19,9 +20,12 @@ from trace_cli.model.folder import Model, calibrated
 from trace_cli.model.settings import Calibration, Source
 from trace_cli.training.finishing import observe_all, read_clip_table, write_model
 from trace_cli.training.gains import write_gains
-from trace_cli.training.job import Job, extract_requests
+from trace_cli.training.job import Job, Warn, extract_requests
+from trace_cli.verdicts.operating import count_clips
 
 _PENALTIES = (0.1, 0.5)
+_GAINS = (0.0, 0.5, 1.0, 1.5, 2.0)
+_SURE = 6.0  # the log LR from which a clip needs no correction
 _FEWEST_CLIPS = 20
 
 
@@ -113,8 +117,8 @@ def _fit_corrections(
     dev, count = rows.dev, job.recipe.folds
     inputs, scores = torch.from_numpy(dev.observed.identities), dev.observed.evidence.synthetic
     machine = dev.kind == "synthetic"
-    usual = [np.median(scores[~rows.own & (dev.kind == kind)]) for kind in ("synthetic", "human")]
-    shortfall = np.where(machine, (usual[0] - scores).clip(min=0), (usual[1] - scores).clip(max=0))
+    aims = (np.where(machine, _SURE, -_SURE) - calibration.offset) / calibration.scale
+    shortfall = np.where(machine, (aims - scores).clip(min=0), (aims - scores).clip(max=0))
     one_hot = [dev.source == source.name for source in taught]
     targets = torch.from_numpy(np.column_stack([shortfall * rows.own, *one_hot])).float()
     regression = Regression(inputs, rows.weights, rows.folds)
@@ -127,15 +131,16 @@ def _fit_corrections(
             outputs[rows.folds == fold] = inputs[rows.folds == fold] @ slopes.T + offsets
     job.progress("folds", count, count)
 
-    def cost(shift: Tensor) -> float:
-        ratios = calibration.scale * (scores + shift.numpy()) + calibration.offset
-        speech = dev.kind != "nonspeech"
+    def cost(choice: tuple[float, int]) -> float:
+        shift = choice[0] * held_out[choice[1], :, 0].numpy()
+        ratios, speech = calibration.scale * (scores + shift) + calibration.offset, dev.kind != "nonspeech"
         return metrics.cllr(ratios[speech], machine[speech], _halves(rows)[speech])
 
-    best = int(np.argmin([cost(outputs[:, 0]) for outputs in held_out]))
-    outputs = held_out[best]
-    # The synthetic score is corrected only if that pays, and each source's output becomes its log odds.
-    lines = [torch.tensor([float(cost(outputs[:, 0]) < cost(0 * outputs[:, 0])), 0])]
+    # The synthetic score is corrected as far as that pays, and each source's output becomes its log odds.
+    gain, best = min(
+        product(_GAINS if _shows_both(rows, job.warn) else [0.0], range(len(_PENALTIES))), key=cost
+    )
+    outputs, lines = held_out[best], [torch.tensor([gain, 0.0])]
     lines += [
         logistic([output], is_own, 1.0 * machine, 1)
         for output, is_own in zip(outputs.T[1:], one_hot, strict=True)
@@ -144,6 +149,16 @@ def _fit_corrections(
     slopes, offsets = regression.solve(targets, np.ones(len(dev)), _PENALTIES[best])
     network.corrections.copy_(torch.column_stack([slopes * scales[:, None], offsets * scales + shifts]))
     return outputs * scales + shifts
+
+
+def _shows_both(rows: _Rows, warn: Warn) -> bool:
+    """Taught one kind alone, a model would learn that all speech on the user's channel is of that kind."""
+    counts = [count_clips(rows.dev, rows.own & (rows.dev.kind == kind)) for kind in ("human", "synthetic")]
+    if min(counts) < _FEWEST_CLIPS // 2:
+        warn(
+            f"Detection is left as it was: it needs {_FEWEST_CLIPS // 2} clips each of people and of machines."
+        )
+    return min(counts) >= _FEWEST_CLIPS // 2
 
 
 def _halves(rows: _Rows) -> np.ndarray:
