@@ -64,7 +64,7 @@ def griffin_lim(path: Path) -> Samples:
     magnitude = np.abs(librosa.stft(read_samples(path, 0, 4), n_fft=1024, hop_length=256))
     bank = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=1024, n_mels=80)
     smoothed = np.maximum(np.linalg.pinv(bank) @ bank @ magnitude, 0)
-    return np.asarray(librosa.griffinlim(smoothed, hop_length=256, random_state=0), np.float32)
+    return np.asarray(librosa.griffinlim(smoothed, hop_length=256, rng=0), np.float32)
 
 
 def world(path: Path) -> Samples:

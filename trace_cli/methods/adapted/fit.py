@@ -155,9 +155,7 @@ def _shows_both(rows: _Rows, warn: Warn) -> bool:
     """Taught one kind alone, a model would learn that all speech on the user's channel is of that kind."""
     counts = [count_clips(rows.dev, rows.own & (rows.dev.kind == kind)) for kind in ("human", "synthetic")]
     if min(counts) < _FEWEST_CLIPS // 2:
-        warn(
-            f"Detection is left as it was: it needs {_FEWEST_CLIPS // 2} clips each of people and of machines."
-        )
+        warn(f"Detection is left as it was: it needs {_FEWEST_CLIPS // 2} clips each of people and machines.")
     return min(counts) >= _FEWEST_CLIPS // 2
 
 
