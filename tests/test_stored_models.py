@@ -52,6 +52,15 @@ def test_a_model_of_format_2_gives_the_scores_that_it_gave(
     assert record["factors"]["architecture"]["best_guess"] == "a0"
 
 
+def test_a_model_of_format_3_gives_the_scores_that_it_gave(tracecli, tmp_path):
+    """Trained by 0.3.0 on the same made-up systems. Never make it again."""
+    clips = [write_system(tmp_path, system, [6])[0] for system in (2, 6)]
+    named, unsure = tracecli("scan", *clips, "--model", FORMAT_1.with_name("model-format-3")).records
+    assert (named["source"], unsure["verdict"]) == ("system-2", "inconclusive")
+    scores = [named["score"], named["threshold"], *(each["synthetic"]["score"] for each in (named, unsure))]
+    assert scores == pytest.approx([8.107, -3.930, 10.057, -0.548], abs=0.05)
+
+
 @pytest.mark.parametrize(
     ("name", "logits"),
     [
