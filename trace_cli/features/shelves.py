@@ -62,7 +62,7 @@ class Shelf(_Folder):
         stored = io.BytesIO()  # writing to a file itself, NumPy does not say why it failed
         np.save(stored, features)
         with self._draft(sha256, view) as draft:
-            draft.write_bytes(stored.getbuffer())
+            draft.write_bytes(stored.getvalue())
 
 
 class Outlines(_Folder):
