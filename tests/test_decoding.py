@@ -43,11 +43,10 @@ def encoded(format, codec, *tracks, rate=RATE, video=False, tags=None, **options
     with av.open(file, "w", format, options=options) as output:
         output.metadata.update(tags or {})
         picture = video and output.add_stream("mpeg4" if video is True else video, 25, width=32, height=32)
-        streams = [output.add_stream(codec, rate, layout="mono") for _ in tracks]
+        streams = [output.add_stream(codec, rate, layout="mono", bit_rate=64_000) for _ in tracks]
         if picture:
             output.mux(picture.encode(av.VideoFrame(32, 32)) + picture.encode(None))
         for stream, samples in zip(streams, tracks, strict=True):
-            stream.bit_rate = 64_000
             samples = samples if rate == RATE else soxr.resample(samples, RATE, rate)
             frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
             frame.sample_rate, frame.pts = rate, 0
