@@ -12,6 +12,8 @@ from trace_cli.scanning.run_record import RunRecord, locate, run_path
 from trace_cli.verdict import Verdict, read_verdicts
 from trace_cli.writing import written_atomically
 
+_HEARD_IN_PART = ("0.1.", "0.2.", "0.3.")  # these releases stopped wherever FFmpeg did, and said nothing
+
 
 class Case:
     """`root` is where the evidence is now. `notices` are what a reader must know about the whole."""
@@ -32,6 +34,12 @@ class Case:
             self.notices.append("The verdicts file has changed since the scan wrote it: its hash differs.")
         if any(verdict.passage for verdict in self.verdicts):
             self.notices.append("A finding marked 'passage only' says nothing of the rest of its recording.")
+        cleared = (verdict for verdict in self.verdicts if verdict.verdict in ("human", "no_speech"))
+        if any(verdict.provenance.version.startswith(_HEARD_IN_PART) for verdict in cleared):
+            self.notices.append(
+                "Before 0.4.0, tracecli could miss audio that was added to a file. Some of its findings here "
+                "are 'Human' or 'No speech', so scan those again."
+            )
         if any(verdict.assumes_synthetic for verdict in self.verdicts):
             self.notices.append("The model assumes that all speech is synthetic: it cannot tell a person.")
 
