@@ -2,7 +2,6 @@
 
 import json
 import re
-import zipfile
 from dataclasses import replace
 
 import av
@@ -10,12 +9,12 @@ import numpy as np
 import pytest
 from made_up_case import EXAMPLES, Case, card_of, embedded, words
 
-from trace_cli import scan
+from trace_cli import Scanner, scan
 from trace_cli import verdict as v
 from trace_cli.bundled import MODEL_FILES, model_folder
 from trace_cli.features.quality import channel_of
 from trace_cli.library.opening import open_tracing
-from trace_cli.reporting.fragment import cards
+from trace_cli.reporting.fragment import card_html
 from trace_cli.reporting.wording import percent
 
 
@@ -116,16 +115,15 @@ def test_sources_show_says_what_the_report_does(case, tracecli, tracing):
     assert len(lines) == 3 and all(line.replace(":", "", 1) in card for line in lines)
 
 
-def test_cards_of_an_upload_take_their_audio_from_the_file_given(tmp_path, tracing):
-    with zipfile.ZipFile(upload := tmp_path / "chat.zip", "w") as archive:
-        archive.write(EXAMPLES / "espeak-ng.mp3", "<b>.mp3")
-    records = list(scan([upload], model="lite"))
-    html = cards(records, upload.rename(tmp_path / "upload"), tracing)
+def test_cards_of_an_upload_take_their_audio_from_the_file_given(tracing):
+    upload = EXAMPLES / "espeak-ng.mp3"
+    record = Scanner("lite").scan_audio(upload.read_bytes(), name="chat.zip!/<b>.mp3")
+    html = card_html(record, upload, tracing)
     assert embedded(html, "image/jpeg") and "chat.zip!/&lt;b&gt;.mp3" in html and "test clips" in html
     assert not re.search('<script|href="#| style=', html)
-    html = cards(records, EXAMPLES / "flite.flac", tracing)
+    html = card_html(record, EXAMPLES / "flite.flac", tracing)
     assert "No spectrogram" in html and "base64," not in html
-    assert "No spectrogram" not in cards(records, None, tracing)
+    assert "No spectrogram" not in card_html(record, None, tracing)
 
 
 def test_an_upload_whose_name_was_its_only_header(tmp_path, tracing):
@@ -136,5 +134,5 @@ def test_an_upload_whose_name_was_its_only_header(tmp_path, tracing):
         stream = raw.add_stream("pcm_mulaw", 8000, layout="mono")
         for frame in clip.decode():
             raw.mux(stream.encode(frame))
-    records = list(scan([call], model="lite"))
-    assert embedded(cards(records, call.rename(tmp_path / "upload"), tracing), "image/jpeg")
+    (record,) = scan([call], model="lite")
+    assert embedded(card_html(record, call.rename(tmp_path / "upload"), tracing), "image/jpeg")

@@ -11,7 +11,8 @@ from jinja2 import Template
 from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
-from trace_cli.reporting.fragment import card_style, cards
+from trace_cli.reporting.fragment import card_html
+from trace_cli.reporting.page import card_style
 from trace_cli.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -32,9 +33,9 @@ def home(needs_token: bool) -> HTMLResponse:
 
 def card(verdict: Verdict, upload: BinaryIO, tracing: "Tracing") -> str:
     if verdict.verdict == "error":
-        return cards([verdict], None, tracing)
+        return card_html(verdict, None, tracing)
     with TemporaryDirectory(prefix="tracecli-") as folder:  # the spectrogram's decoder needs a path
         with (path := Path(folder) / "upload").open("wb") as copy:
             upload.seek(0)
             shutil.copyfileobj(upload, copy)
-        return cards([verdict], path, tracing)
+        return card_html(verdict, path, tracing)
