@@ -124,3 +124,12 @@ def test_a_raw_format_reads_streams_and_unnamed_files_only(tracecli, tmp_path):
     assert "No spectrogram" not in tracecli("report", out, "--out", tmp_path / "r.html").err
     tracecli("scan", folder, "--raw-format", "ulaw", "--out", out, *LITE)
     assert [verdict.audio.codec for verdict in read_verdicts(out)][:2] == ["pcm_alaw", "pcm_mulaw"]
+
+
+@pytest.mark.parametrize(("format", "rate"), [(None, 6000), ("ulaw", 6000), ("f32le", 8000), ("vox", 8000)])
+def test_the_rate_of_one_raw_format_is_not_given_to_another(tracecli, tmp_path, format, rate):
+    (call := tmp_path / "a.ulaw").write_bytes(encoded("mulaw", "pcm_mulaw", speech(), rate=8000))
+    (record,) = tracecli(
+        "scan", call, "--raw-rate", 6000, *(["--raw-format", format] * bool(format)), *LITE
+    ).records
+    assert (record["audio"]["codec"], record["audio"]["sample_rate"]) == ("pcm_mulaw", rate)

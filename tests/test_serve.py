@@ -229,6 +229,9 @@ def test_a_telephone_call_and_which_codecs_are_kept_out_of_the_server(
     (*_, final), code = whole_call(client, path.read_bytes(), f"raw_format={format}&raw_rate={rate}", 160)
     assert (code, final["verdict"], final["audio"]) == (1000, stored.verdict, to_dict(stored)["audio"])
     assert bool(here) != isolated
+    for query in (f"id={path.name}", f"id={path.name}&raw_rate={rate}"):
+        status, uploaded = client.post(path.read_bytes(), query)
+        assert (status, uploaded["verdict"], uploaded["audio"]) == (200, stored.verdict, final["audio"])
 
 
 def test_limits_are_answered_at_once(scanner, tmp_path):

@@ -1,14 +1,18 @@
-"""Audio that a program holds, as the bytes of a job."""
+"""Audio that a program holds, as a job."""
 
 import io
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
 from trace_cli.audio.container import MAX_CHANNELS
+from trace_cli.audio.headerless import named_format
+from trace_cli.audio.messages import Job
 from trace_cli.audio.piping import pieces_of
 from trace_cli.errors import UsageError
+from trace_cli.scanning.scope import Scope
 
 
 class Array(Protocol):
@@ -19,14 +23,22 @@ Buffer = bytes | bytearray | memoryview
 Audio = Array | Buffer | BinaryIO | Iterable[bytes]
 
 
-def as_stream(audio: Any, rate: int | None) -> tuple[Iterable[bytes], int | None]:
-    """Its bytes, and their rate if they are raw."""
+def memory_job(audio: Audio, scope: Scope, name: str, live: bool) -> Job:
+    """A whole file's `name` may give its format, as on disk. Beside a rate, a stream's is only a label."""
+    stream: Iterable[bytes]
     if hasattr(audio, "__array__"):
-        return [_wav(np.asarray(audio), rate)], None
+        stream, scope = [_wav(np.asarray(audio), scope.raw_rate)], Scope(passage=scope.passage)
+    else:
+        stream = _checked(_pieces(audio))
+        if live and scope.raw_rate and named_format(name):
+            scope = replace(scope, raw_format=scope.raw_format or "s16le")
+    return scope.imposed(Job(path=name, live=live, stream=stream))
+
+
+def _pieces(audio: Any) -> Iterable[Any]:
     if hasattr(audio, "read"):
-        return _checked(pieces_of(audio)), rate
-    whole = isinstance(audio, Buffer | str) or not isinstance(audio, Iterable)
-    return _checked([audio] if whole else audio), rate
+        return pieces_of(audio)
+    return [audio] if isinstance(audio, Buffer | str) or not isinstance(audio, Iterable) else audio
 
 
 def _checked(pieces: Iterable[Any]) -> Iterator[bytes]:

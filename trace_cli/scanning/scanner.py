@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trace_cli.audio.feed import Feed
-from trace_cli.audio.headerless import named_format
 from trace_cli.audio.messages import STANDARD_INPUT, Job
 from trace_cli.bundled import model_folder
 from trace_cli.errors import UsageError
 from trace_cli.identity import file_state
 from trace_cli.scanning.events import Done, Event, Ready
-from trace_cli.scanning.in_memory import Audio, Buffer, as_stream
+from trace_cli.scanning.in_memory import Audio, Buffer, memory_job
 from trace_cli.scanning.inputs import Input, is_stream, plan_jobs
 from trace_cli.scanning.marks import read_trust
 from trace_cli.scanning.output import Output
@@ -260,15 +259,6 @@ def scan(
     """What `tracecli scan` does. For many calls, or for verdicts as they come, use a `Scanner`."""
     scanner = Scanner(model, library=library, scorer=scorer, device=device, trust=trust)
     return list(scanner.scan(paths, out=out, start=start, end=end))
-
-
-def memory_job(audio: Audio, scope: Scope, name: str, live: bool) -> Job:
-    stream, raw_rate = as_stream(audio, scope.raw_rate)
-    if scope.raw_rate and not raw_rate:  # an array, which has been given a header
-        scope = Scope(passage=scope.passage)
-    elif raw_rate and named_format(name):  # a caller's name for raw samples is only a label
-        scope = replace(scope, raw_format=scope.raw_format or "s16le")
-    return scope.imposed(Job(path=name, live=live, stream=stream))
 
 
 def _open_tracing(

@@ -57,7 +57,8 @@ class Scope:
     def offered(self, job: Job, may_be_raw: bool) -> Job:
         """Only as much as suits its name, since a container read as raw samples would be judged as noise."""
         if named := named_format(job.path):
-            rate = None if named.fixed else self.raw_rate
+            given = RAW_FORMATS[self.raw_format] if self.raw_format else named
+            rate = self.raw_rate if replace(given, rate=named.rate) == named and not named.fixed else None
             return replace(Scope(rate, None, self.passage).imposed(job), certain=job.certain)
         raw = may_be_raw or PurePath(job.path).suffix.lower() in RAW_SUFFIXES
         return (self if raw else Scope(passage=self.passage)).imposed(job)

@@ -13,7 +13,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
 from trace_cli.audio.messages import STANDARD_INPUT, Job
 from trace_cli.errors import TraceError
-from trace_cli.scanning.scanner import memory_job
+from trace_cli.scanning.in_memory import memory_job
 from trace_cli.serving.limits import FRAME_BYTES
 from trace_cli.serving.service import Options, Service
 from trace_cli.verdict import Chunk, Record, to_json

@@ -13,7 +13,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 
 from trace_cli.audio.messages import STANDARD_INPUT
-from trace_cli.scanning.scanner import memory_job
+from trace_cli.scanning.in_memory import memory_job
 from trace_cli.serving.limits import ID_LENGTH, Limits
 from trace_cli.serving.service import Options, Service
 from trace_cli.verdict import Verdict
