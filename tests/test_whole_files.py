@@ -124,6 +124,12 @@ def test_samples_past_a_stale_header_are_read(name, opener):
     assert not info.unread and "past the length in its header" in info.warnings[0]
 
 
+def test_samples_past_a_stale_header_are_read_although_they_spell_the_name_of_a_chunk():
+    rest = b"Ab1 " + struct.pack("<I", 5 << 20) + pcm(SECOND)
+    samples, info = heard(made("wav") + rest)
+    assert len(samples) == len(FIRST) + len(rest) // 2 and "past the length" in info.warnings[0]
+
+
 @from_file_and_pipe
 @pytest.mark.parametrize("name", FORMATS)
 def test_what_is_appended_is_heard_or_reported(name, opener):

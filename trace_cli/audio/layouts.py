@@ -175,7 +175,8 @@ def _metadata_length(form: _Chunks, source: Source, at: int) -> int:
     head = source.read(at, HEAD_BYTES)
     size = form.size(head[form.name_bytes : form.header])
     named = _CHUNK_NAME.match(head) and not head.startswith(form.samples) and not FILE_START.match(head)
-    return form.header + form.padded(size) if named and size <= _LARGEST_METADATA else 0
+    fits = size <= min(_LARGEST_METADATA, source.size - at - form.header)  # samples can spell a name too
+    return form.header + form.padded(size) if named and fits else 0
 
 
 def _samples_follow(source: Source, at: int) -> bool:
