@@ -11,8 +11,6 @@ from trace_cli.audio.messages import Block
 from trace_cli.audio.signatures import SIZEABLE
 from trace_cli.audio.windows import SAMPLE_RATE
 
-_FILE_BLOCK_SECONDS = 8.0
-_LIVE_BLOCK_SECONDS = 0.05
 _BLOCK_VALUES = 1 << 21
 _TIMESTAMP_SLACK = 0.2  # containers round and jitter their timestamps
 _LONGEST_FILL = 0.5

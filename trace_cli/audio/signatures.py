@@ -69,9 +69,8 @@ def tag_length(head: bytes) -> int:
 
 def is_filler(data: bytes) -> bool:
     """Nearly all one value, or text: neither can hold sound."""
-    return bool(not data or np.bincount(np.frombuffer(data, np.uint8)).max() > 0.9 * len(data)) or is_text(
-        data
-    )
+    commonest = int(np.bincount(np.frombuffer(data, np.uint8)).max(initial=0))
+    return not data or commonest > 0.9 * len(data) or is_text(data)
 
 
 def is_text(data: bytes) -> bool:
