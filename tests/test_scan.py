@@ -188,5 +188,17 @@ def test_the_api_is_light_to_import_and_works_from_an_unguarded_script(tmp_path)
     assert (run.returncode, run.stdout.split(), run.stderr) == (0, ["False", "file"], "")
 
 
+@pytest.mark.parametrize("model", ["lite", "default"])
+def test_a_scan_imports_nothing_that_only_other_commands_need(model):
+    command = [sys.executable, "-X", "importtime", "-m", "trace_cli", "scan", EXAMPLES / "flite.flac"]
+    run = subprocess.run([*command, "--model", model], capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    training = "librosa scipy sklearn torchaudio transformers trace_cli.evaluation trace_cli.training"
+    reports = "fontTools jinja2 matplotlib typst"
+    serving = "fastapi prometheus_client starlette trace_cli.serving uvicorn websockets"
+    on_demand = "c2pa cryptography huggingface_hub ray"
+    assert "torch" in imported and not imported & set(f"{training} {reports} {serving} {on_demand}".split())
+
+
 def test_every_exported_name_exists():
     assert all(getattr(trace_cli, name) for name in trace_cli.__all__)
