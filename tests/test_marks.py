@@ -4,8 +4,10 @@ import sys
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
+import numpy as np
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding
 from hypothesis import given
@@ -18,6 +20,9 @@ from trace_cli.audio.decoder import Decoder
 from trace_cli.audio.messages import file_job
 from trace_cli.audio.recording import read_recording
 from trace_cli.audio.tags import LONGEST_TEXT, MOST_TAGS, with_tags
+from trace_cli.scanning.ray_scan import Cluster
+from trace_cli.scanning.scanner import Scan
+from trace_cli.scanning.scope import Scope
 from trace_cli.scanning.verifying import compare
 from trace_cli.verdict import EXPIRED
 
@@ -99,6 +104,24 @@ def test_the_claim_the_bytes_and_the_signer_are_judged_apart(scanned):
     assert "recorded from life" in records["captured"]["warnings"][0]
 
 
+@pytest.mark.parametrize(
+    ("lists", "trusted", "problems"),
+    [
+        ([], None, [EXPIRED]),
+        (["signers"], True, [EXPIRED]),
+        (["clocks"], False, []),
+        (["signers", "clocks"], True, []),
+    ],
+)
+def test_a_certificate_that_expired_after_its_time_stamp(tracecli, lists, trusted, problems):
+    """The file is stored, since it had to be signed, and stamped by `openssl ts`, before the expiry."""
+    folder = Path(__file__).parent / "data" / "stamped"
+    trust = [f"--trust={folder / name}.pem" for name in lists]
+    mark = credentials(*tracecli("scan", folder / "silence.wav", *trust, *LITE).records)
+    assert (mark["intact"], mark["trusted"], mark["problems"]) == (True, trusted, problems)
+    assert mark["declares_synthetic"] and mark["signed_at"] == "2027-01-08T15:30:17+00:00"
+
+
 def test_a_person_marked_as_synthetic_is_still_human_with_a_warning(scanned, awkward):
     (record,) = scanned({"planted.wav": VENDOR.sign(awkward["person"].read_bytes(), "wav")}).values()
     assert record["verdict"] == "human" and "says that it is synthetic" in record["warnings"][0]
@@ -137,6 +160,30 @@ def test_bytes_streams_and_members_have_marks_too(tmp_path):
     assert member.marks[0].intact and member.marks[0].trusted
     assert member.marks == streamed.marks == scanner.scan_audio(signed).marks
     assert Scanner("lite").scan_audio(signed).marks[0].trusted is None
+
+
+def test_a_cluster_gets_members_and_the_passage_with_each_task_but_the_trust_list_once(tmp_path):
+    (tmp_path / "trust.pem").write_text(AUTHORITY.pem)
+    with zipfile.ZipFile(chat := tmp_path / "chat.zip", "w") as archive:
+        archive.writestr("note.mp3", VENDOR.sign(MP3, "mp3"))
+    scanner, sent = Scanner("lite", trust=tmp_path / "trust.pem"), []
+
+    def shared_out(opener, tasks):
+        sent.extend(map(json.dumps, tasks))
+        return (json.loads(json.dumps(opener("cpu")(json.loads(task)))) for task in sent)
+
+    pool = SimpleNamespace(device="cpu", call=lambda function: function("cpu"), map=shared_out)
+    *_, done = Scan(scanner, [chat], scope=Scope.asked(start=1), cluster=Cluster(pool)).events()
+    assert [done.verdict] == list(scanner.scan(chat, start=1)) and done.verdict.marks[0].trusted
+    assert len(sent) == 1 and "CERTIFICATE" not in sent[0]
+
+
+def test_a_long_stream_says_that_its_credentials_were_not_checked(tmp_path):
+    long = write(tmp_path / "long.wav", np.zeros(9 << 17), 192_000, "DOUBLE").read_bytes()
+    scanner, signed = Scanner("lite"), VENDOR.sign(long, "wav")
+    (*_, streamed), whole = scanner.stream(signed), scanner.scan_audio(signed)
+    assert whole.marks[0].intact and not whole.warnings
+    assert not streamed.marks and "Content Credentials" in streamed.warnings[0]
 
 
 def test_resuming_and_verifying_follow_the_trust_list(tracecli, tmp_path, monkeypatch):

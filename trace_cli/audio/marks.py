@@ -29,7 +29,10 @@ def add_embedded_marks(
     `file` is only the start of the evidence, unless `whole`.
     """
     source, signed, allowed = Source(file), False, _MOST_BYTES
-    for name, start, end in islice(_places(source), _MOST_PLACES):
+    places = list(islice(_places(source), _MOST_PLACES))
+    if places and not whole:
+        info.warn("The stream is too long for Content Credentials to be checked. Scan it as a file.")
+    for name, start, end in places:
         if name not in _MEDIA:
             data = source.read(start, min(end - start, source.size, allowed))
             allowed -= len(data)

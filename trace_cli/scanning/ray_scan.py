@@ -29,8 +29,9 @@ class Cluster:
         opened = self._opener(tracing)
         return self.pool.call(lambda device: opened(device).judge.provenance)
 
-    def events(self, tracing: Tracing, jobs: Iterable[Job]) -> Generator[Advance | Done]:
-        for results in self.pool.map(partial(_open_worker, self._opener(tracing)), self._tasks(jobs)):
+    def events(self, tracing: Tracing, jobs: Iterable[Job], trust: str) -> Generator[Advance | Done]:
+        worker = partial(_open_worker, self._opener(tracing), trust)
+        for results in self.pool.map(worker, self._tasks(jobs)):
             for fields, line, skipped in results:
                 job, verdict = Job(**fields), from_json(line) if line else None
                 assert verdict is None or isinstance(verdict, Verdict)
@@ -46,13 +47,18 @@ class Cluster:
         most = _TASK_FILES[self.pool.device]
         task, size = [], 0
         for job in jobs:
-            task.append(vars(job))
+            task.append(_fields(job))
             size += job.size
             if len(task) >= most or size >= most * _TASK_BYTES_PER_FILE:
                 yield task
                 task, size = [], 0
         if task:
             yield task
+
+
+def _fields(job: Job) -> dict[str, Any]:
+    """All tasks are held at once, so the trust list, which is long, goes to each worker instead."""
+    return {name: value for name, value in vars(job).items() if name != "trust"}
 
 
 def _open_scanner(
@@ -64,15 +70,14 @@ def _open_scanner(
     return Scanner.opened_by(lambda: Tracing.restore(model, snapshot))
 
 
-def _open_worker(opened: Callable[[str], Scanner], device: str) -> Callable[[Any], Any]:
+def _open_worker(opened: Callable[[str], Scanner], trust: str, device: str) -> Callable[[Any], Any]:
     scanner = opened(device)
 
     def work(task: list[dict[str, Any]]) -> list[tuple[dict[str, Any], str | None, str | None]]:
-        finished = (
-            event for event in scanner.run(Job(**fields) for fields in task) if isinstance(event, Done)
-        )
+        jobs = (Job(**fields, trust=trust) for fields in task)
+        finished = (event for event in scanner.run(jobs) if isinstance(event, Done))
         return [
-            (vars(done.job), to_json(done.verdict) if done.verdict else None, done.skipped)
+            (_fields(done.job), to_json(done.verdict) if done.verdict else None, done.skipped)
             for done in finished
         ]
 

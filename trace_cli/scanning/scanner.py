@@ -216,10 +216,8 @@ class Scan:
             events: Generator[Event]
             if self._cluster:
                 tracing = scanner.tracing
-                provenance, events = (
-                    self._cluster.provenance(tracing),
-                    self._cluster.events(tracing, self._jobs),
-                )
+                provenance = self._cluster.provenance(tracing)
+                events = self._cluster.events(tracing, self._jobs, scanner.trust)
             else:
                 if not (output and output.resuming):  # what can be reused depends on the model and library
                     self._feed.start()
