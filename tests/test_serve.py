@@ -228,7 +228,7 @@ def test_a_telephone_call_and_which_codecs_are_kept_out_of_the_server(
     monkeypatch.setattr(av, "open", lambda *given, **named: here.append(1) or open_here(*given, **named))
     (*_, final), code = whole_call(client, path.read_bytes(), f"raw_format={format}&raw_rate={rate}", 160)
     assert (code, final["verdict"], final["audio"]) == (1000, stored.verdict, to_dict(stored)["audio"])
-    assert bool(here) != isolated
+    assert bool(here) != isolated and final["passage"] is None
     for query in (f"id={path.name}", f"id={path.name}&raw_rate={rate}"):
         status, uploaded = client.post(path.read_bytes(), query)
         assert (status, uploaded["verdict"], uploaded["audio"]) == (200, stored.verdict, final["audio"])
@@ -257,6 +257,7 @@ def test_limits_are_answered_at_once(scanner, tmp_path):
             client, write(tmp_path / "a.wav", np.zeros(40 * RATE)).read_bytes(), "", 1 << 19
         )
         assert code == 1009 and "limit is 1 MB" in records[-1]["warnings"][-1]
+        assert records[-1]["passage"] == {"start": 0, "end": pytest.approx((1 << 19) / RATE, abs=0.01)}
 
 
 def test_idle_callers_are_sent_away_and_a_call_keeps_its_verdict(scanner):

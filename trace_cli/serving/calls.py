@@ -16,7 +16,7 @@ from trace_cli.errors import TraceError
 from trace_cli.scanning.in_memory import memory_job
 from trace_cli.serving.limits import FRAME_BYTES
 from trace_cli.serving.service import Options, Service
-from trace_cli.verdict import Chunk, Record, to_json
+from trace_cli.verdict import Chunk, Passage, Record, Verdict, to_json
 
 _GATHER_SECONDS = 0.1
 _GATHER_BYTES = 1 << 14
@@ -93,10 +93,7 @@ class Call:
             listening.cancel()
             self._inlet.end()
             verdict = await judging
-            if close.reason:
-                warning = f"The call was judged only this far. {close.reason}"
-                verdict = replace(verdict, warnings=[*verdict.warnings, warning])
-            await self._send(verdict)
+            await self._send(_cut_short(verdict, close.reason) if close.reason else verdict)
             if verdict.verdict == "error" and not close.reason:
                 return _Close(status.WS_1007_INVALID_FRAME_PAYLOAD_DATA, "The audio could not be read.")
             return close
@@ -149,3 +146,10 @@ class Call:
                 await self._socket.send_text(to_json(record))
         except TimeoutError:
             raise WebSocketDisconnect from None  # a caller who does not read is as good as gone
+
+
+def _cut_short(verdict: Verdict, cause: str) -> Verdict:
+    """The caller may have sent more, so the finding is about a passage, and clears nothing beyond it."""
+    warning = f"The call was judged only this far. {cause}"
+    passage = Passage(0.0, verdict.audio.seconds) if verdict.audio else None
+    return replace(verdict, passage=passage, warnings=[*verdict.warnings, warning])

@@ -50,9 +50,8 @@ class Server(uvicorn.Server):
             log_level="error",
         )
         super().__init__(config)
-        logging.getLogger("python_multipart").setLevel(
-            logging.CRITICAL
-        )  # a bad form is the caller's to hear of
+        # A bad form is the caller's to hear of.
+        logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
 
     def serve_on(self, listener: socket.socket, ready: Callable[[], None]) -> None:
         """Until SIGTERM or Ctrl-C, which is raised again once all is finished."""
