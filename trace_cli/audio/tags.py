@@ -71,9 +71,9 @@ def xmp_fields(data: bytes) -> Iterator[tuple[str, str]]:
             yield match[1].decode(), html.unescape(value.decode(errors="replace"))
 
 
-def brief(text: str) -> str:
+def brief(text: str, longest: int = LONGEST_TEXT) -> str:
     text = text.strip()
-    return text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 1] + "…"
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def _declares(name: str, value: str) -> bool:

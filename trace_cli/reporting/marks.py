@@ -1,11 +1,13 @@
 """What a file says of itself, in words."""
 
+from trace_cli.audio.tags import brief
 from trace_cli.reporting.blocks import Fact
 from trace_cli.verdict import Credentials, Mark, Verdict
 
 CAUTION = (
     "Anyone can add or remove such labels, so they never change the finding, and their absence means nothing."
 )
+_HEADLINE = 160  # characters
 _INTACT = {
     True: ("unchanged since signing", "Yes."),
     False: (
@@ -45,9 +47,9 @@ def headline(verdict: Verdict) -> str | None:
     declaring = [mark for mark in verdict.marks if mark.declares_synthetic]
     if declaring:
         more = f", and {len(declaring) - 1} more" * (len(declaring) > 1)
-        return f"Says it is synthetic: {_shortened(in_brief(declaring[0]))}{more}"
+        return f"Says it is synthetic: {brief(in_brief(declaring[0]), _HEADLINE)}{more}"
     signed = [mark for mark in verdict.marks if isinstance(mark, Credentials)]
-    return f"Carries {_shortened(in_brief(signed[0]))}" if signed else None
+    return f"Carries {brief(in_brief(signed[0]), _HEADLINE)}" if signed else None
 
 
 def facts(mark: Mark) -> list[Fact]:
@@ -67,7 +69,3 @@ def facts(mark: Mark) -> list[Fact]:
         Fact("Signer trusted?", _TRUSTED[mark.trusted][1]),
     ]
     return rows + [Fact("Problem", problem) for problem in mark.problems]
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= 160 else text[:159] + "…"
