@@ -45,9 +45,11 @@ def evidence_of(tracer, ratios, sources=None, speech=5.0):
     return replace(blank, logits=logits, **values)
 
 
-def by_second(tracer, scores):
+def by_second(tracer, scores, voices=None):
     quarters = np.reshape(scores, (-1, 4)).astype(float)
-    return replace(evidence_of(tracer, quarters.mean(1)), swings=quarters - quarters.mean(1, keepdims=True))
+    voices = np.reshape(np.zeros(len(scores)) if voices is None else voices, (-1, 4, 1))
+    swings = quarters - quarters.mean(1, keepdims=True)
+    return replace(evidence_of(tracer, quarters.mean(1)), swings=swings, voices=voices)
 
 
 def judgement(tracer, evidence, places=None):
@@ -97,10 +99,19 @@ def test_an_insert_is_placed_exactly_wherever_it_falls(tracer, at):
 
 
 def test_an_edge_inside_a_second_is_placed_inside_it(tracer):
-    quarter, most = (PERSON + share * (MACHINE - PERSON) for share in (0.25, 0.75))
+    quarter, most = (PERSON + share * (MACHINE - PERSON) for share in (0.3, 0.7))
     scores = [PERSON] * 17 + [quarter] + [MACHINE] * 8 + [most] + [PERSON] * 17
     _, segments = judged(tracer, by_second(tracer, scores))
     assert segments == [(0, 17.75, "human"), (17.75, 26.75, "unknown_source"), (26.75, 44, "human")]
+
+
+def test_a_change_of_voice_places_an_edge_that_the_scores_blur(tracer):
+    scores = [PERSON] * 16 + [4] + [MACHINE] * 7 + [PERSON] * 16
+    starts = [
+        judgement(tracer, by_second(tracer, scores, [0] * at + [1] * (24 - at) + [0] * 16)).segments[1].start
+        for at in (16, 17)
+    ]
+    assert starts == pytest.approx([16, 17], abs=0.15)
 
 
 def test_an_edge_goes_to_a_pause_close_by_and_says_how_sure_it_is(tracer):

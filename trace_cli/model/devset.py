@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from safetensors.numpy import load, save
 
-from trace_cli.audio.windows import QUARTERS
 from trace_cli.corpora.clip import FACTORS, Clip
-from trace_cli.model.evidence import Evidence
+from trace_cli.model.evidence import Evidence, without_quarters
 from trace_cli.model.observed import Observed
 from trace_cli.model.packing import packed, unpacked
 
@@ -106,7 +105,7 @@ class DevSet:
         identities /= np.sqrt(np.einsum("ni,ni->n", identities, identities))[:, None]
         evidence = Evidence(
             **scores,
-            swings=np.zeros((len(identities), QUARTERS)),
+            **without_quarters(len(identities)),
             from_library=np.zeros(len(identities)),
             factors=under("factors."),
             gate=under("gate."),

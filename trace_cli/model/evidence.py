@@ -18,6 +18,7 @@ class Evidence:
     logits: np.ndarray  # [N, C]: bundled sources, then enrolled synthetic ones; -inf where one is left out
     synthetic: np.ndarray  # [N], natural log LR; NaN from a model that assumes synthetic input
     swings: np.ndarray  # [N, QUARTERS], what each quarter of a window adds to `synthetic`; they sum to 0
+    voices: np.ndarray  # [N, QUARTERS, V], alike for quarters of one voice on one channel; V may be 0
     from_library: np.ndarray  # [N], the part of `synthetic` that enrolled matches added, which is no LR
     speech: np.ndarray  # [N], log odds; +inf from a model that cannot tell
     factors: dict[str, np.ndarray]  # [N, labels] each
@@ -35,9 +36,11 @@ class Evidence:
 
     def quartered(self) -> "Evidence":
         """From a row for each window, a row for each quarter. Pooled again, they are the window."""
-        rows = self[np.arange(len(self)).repeat(QUARTERS)]
-        synthetic, level = rows.synthetic + self.swings.ravel(), np.zeros_like(rows.swings)
-        return replace(rows, seconds=rows.seconds / QUARTERS, synthetic=synthetic, swings=level)
+        rows = self._undivided()[np.arange(len(self)).repeat(QUARTERS)]
+        return replace(rows, seconds=rows.seconds / QUARTERS, synthetic=rows.synthetic + self.swings.ravel())
+
+    def _undivided(self) -> "Evidence":
+        return replace(self, **without_quarters(len(self)))
 
     def pooled(self, starts: Sequence[int] | np.ndarray = (0,)) -> "Evidence":
         """One row for each run of rows that begins at `starts`: total seconds, scores weighted by them.
@@ -47,9 +50,15 @@ class Evidence:
         """
         totals = np.add.reduceat(self.seconds, starts)
         mean = _combine(
-            [self], lambda a: (np.add.reduceat(a[0].T * self.seconds, starts, axis=-1) / totals).T
+            [self._undivided()],
+            lambda a: (np.add.reduceat(a[0].T * self.seconds, starts, axis=-1) / totals).T,
         )
         return Evidence(**{**vars(mean), "seconds": totals})
+
+
+def without_quarters(count: int) -> dict[str, Any]:
+    """The fields of rows that are not windows, or whose model scores only whole windows."""
+    return {"swings": np.zeros((count, QUARTERS)), "voices": np.zeros((count, QUARTERS, 0))}
 
 
 def _combine(parts: Sequence[Evidence], merge: Callable[[list[np.ndarray]], np.ndarray]) -> Evidence:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from torch import Tensor, nn
 
@@ -13,6 +13,11 @@ E = TypeVar("E")  # a method's own embedding
 ENROLLED_CONDITIONS = ("clean", "opus", "telephone")
 
 
+class Quarters(NamedTuple):
+    swings: Tensor  # [B, QUARTERS], to add to the window's synthetic score
+    voices: Tensor  # [B, QUARTERS, V], alike for quarters of one voice on one channel
+
+
 @dataclass(frozen=True)
 class Reading:
     """A network's answers for B windows. Higher always means more of the thing named."""
@@ -20,7 +25,7 @@ class Reading:
     logits: Tensor  # [B, C], synthetic sources only
     factors: dict[str, Tensor] = field(default_factory=dict)  # [B, labels] for each factor
     synthetic: Tensor | None = None  # [B]; None from a network fitted on no human speech
-    swings: Tensor | None = None  # [B, QUARTERS], to add to `synthetic`; None if only windows are scored
+    quarters: Quarters | None = None  # None if only whole windows are scored
     speech: Tensor | None = None  # [B], log odds of speech against music and noise
     gate: dict[str, Tensor] = field(default_factory=dict)  # [B] for each branch
 

@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trace_cli.audio.windows import QUARTERS
 from trace_cli.features.quality import SECONDS
-from trace_cli.model.evidence import Evidence
+from trace_cli.model.evidence import Evidence, without_quarters
 from trace_cli.model.interface import Network, Reading
 
 
@@ -46,12 +45,15 @@ def observe(network: Network[Any], features: Mapping[str, Tensor]) -> Observed:
 def observed_from(reading: Reading, identities: Tensor, measures: Tensor) -> Observed:
     quality = _array(measures)
     count = len(quality)
+    quarters = without_quarters(count)
+    if reading.quarters:
+        quarters = {name: _array(values) for name, values in reading.quarters._asdict().items()}
     evidence = Evidence(
         seconds=quality[:, SECONDS],
         quality=quality,
         logits=_array(reading.logits),
         synthetic=np.full(count, np.nan) if reading.synthetic is None else _array(reading.synthetic),
-        swings=np.zeros((count, QUARTERS)) if reading.swings is None else _array(reading.swings),
+        **quarters,
         from_library=np.zeros(count),
         speech=np.full(count, np.inf) if reading.speech is None else _array(reading.speech),
         factors={name: _array(scores) for name, scores in reading.factors.items()},

@@ -2,16 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 AT_SILENCE = 0.5  # windows keep this much around speech
 BY_WINDOWS = 2.0  # where only whole windows tell, as between two sources
-_NEAR = 4  # rows
-_NOISE = 3.0  # of one second's score
-_SURE = 0.9
+_NEAR = 12  # rows on each side that show what a part is like
+_FREE = 2  # rows on each side through which an edge may move
+_LEAST_STEP = 3.0  # in the score, to tell a mixture by
+_BY_VOICE = 0.7  # its say, against the score's
+_PURE = 0.1  # a share this close to 0 or 1 is noise
 _REACH = 0.35  # seconds from which a pause draws an edge
 _GAP = 0.3  # seconds between windows
+
+
+class Rows(NamedTuple):
+    times: np.ndarray  # [N, 2]: start and end
+    scores: np.ndarray  # [N]
+    voices: np.ndarray  # [N, V]; V is 0 if quarters only repeat their window's score
 
 
 @dataclass(frozen=True)
@@ -23,37 +32,55 @@ class Edge:
     uncertainty: float
 
 
-def place_edge(times: np.ndarray, scores: np.ndarray, at: int, pauses: Sequence[float]) -> Edge:
-    """Between two parts' rows, `times` [N, 2] and `scores` [N], of which the later begins at row `at`.
+def place_edge(rows: Rows, at: int, pauses: Sequence[float]) -> Edge:
+    """Between two parts, of which the later begins at row `at`.
 
-    A row that is part person and part machine scores between the two, about in proportion.
+    A row that holds some of each lies between the two, about in proportion: in its score, and in its voice.
     """
+    times, count = rows.times, len(rows.times)
     end, start = float(times[at - 1, 1]), float(times[at, 0])
-    before, after = _usual(scores[:at][::-1]), _usual(scores[at:])
-    uncertainty = _uncertainty(times, scores, at, before, after)
-    if start - end >= _GAP or abs(after - before) < _NOISE:
-        return Edge(end, start, uncertainty)
-    early, late = ((scores[at - 1 : at + 1] - before) / (after - before)).clip(0, 1)
-    lengths = np.diff(times[at - 1 : at + 1])[:, 0].clip(max=1)
     # Neither part gives up more than half of itself, so that its two edges never cross.
+    free = np.arange(at - min(_FREE, (at + 1) // 2), at + min(_FREE, (count - at + 1) // 2))
     earliest, latest = (times[0, 0] + end) / 2, (start + times[-1, 1]) / 2
-    edge = float(np.clip((end + start) / 2 - early * lengths[0] + (1 - late) * lengths[1], earliest, latest))
+    shares, lengths = _later_shares(rows, at)[free], np.diff(times[free])[:, 0].clip(max=1)
+    unclear = np.minimum(shares, 1 - shares) @ lengths
+    uncertainty = AT_SILENCE + float(unclear) if rows.voices.size else BY_WINDOWS
+    if start - end >= _GAP:
+        return Edge(end, start, uncertainty)
+    edge = float(np.clip((end + start) / 2 + ((free >= at) - shares) @ lengths, earliest, latest))
     near = [pause for pause in pauses if abs(pause - edge) <= _REACH and earliest < pause < latest]
     edge = min(near, key=lambda pause: abs(pause - edge), default=edge)
     return Edge(edge, edge, uncertainty)
 
 
-def _usual(scores: np.ndarray) -> float:
-    """A part's score near an edge, from its rows in order from that edge. The first may be a mixture."""
-    return float(scores[1 if len(scores) > 2 else 0 : 2 * _NEAR].mean())
+def _later_shares(rows: Rows, at: int) -> np.ndarray:
+    """[N]: how much of each row belongs to the later part."""
+    sides = _core(np.arange(at)[::-1]), _core(np.arange(at, len(rows.scores)))
+    before, after = (rows.scores[side].mean() for side in sides)
+    shares = 1.0 * (np.arange(len(rows.scores)) >= at)
+    if abs(after - before) >= _LEAST_STEP:
+        shares = (rows.scores - before) / (after - before)
+    if (by_voice := _by_voice(rows.voices, *sides)) is not None:
+        shares += _BY_VOICE * (by_voice - shares)
+    return ((shares - _PURE) / (1 - 2 * _PURE)).clip(0, 1)
 
 
-def _uncertainty(times: np.ndarray, scores: np.ndarray, at: int, before: float, after: float) -> float:
-    """How far off the other edges lie that would explain the scores nearly as well, and half a row."""
-    rows = np.arange(max(0, at - _NEAR), min(len(scores), at + _NEAR))
-    gains = ((scores[rows] - after) ** 2 - (scores[rows] - before) ** 2) / (2 * _NOISE**2)
-    fits = np.append(0, gains.cumsum())
-    odds = np.exp(fits - fits.max())
-    edges = np.append(times[rows, 0], times[rows[-1], 1])
-    distances = np.abs(edges - times[at, 0])
-    return AT_SILENCE + float(np.quantile(distances, _SURE, weights=odds, method="inverted_cdf"))
+def _core(rows: np.ndarray) -> np.ndarray:
+    """A part's rows near an edge, given in order from it, but for its ends, which may be mixtures."""
+    return rows[1:-1][:_NEAR] if len(rows) > 3 else rows
+
+
+def _by_voice(voices: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
+    """Where each row lies on the line from one side's voice to the other's. No row is compared with itself."""
+    if not voices.size or min(len(before), len(after)) < 2:
+        return None
+    centred = voices - (voices[before].mean(0) + voices[after].mean(0)) / 2
+
+    def likeness(side: np.ndarray) -> np.ndarray:
+        products = centred @ centred[side].T
+        products[side, np.arange(len(side))] = np.nan
+        return np.nanmean(products, 1)
+
+    lean = likeness(after) - likeness(before)
+    low, high = lean[before].mean(), lean[after].mean()
+    return (lean - low) / (high - low) if high > low else None

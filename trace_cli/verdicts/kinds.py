@@ -19,8 +19,7 @@ CLIP = 6.0  # the most that one row says
 SYNTHETIC_AREA = 9.0
 OTHER_AREA = 15.0  # amid synthetic speech, which wanders more
 DOUBT_AREA = 2.0
-DOUBT_GROWTH = 2.0  # for each e-fold of speech searched: the best of many places looks better than it is
-MOST_DOUBT_AREA = 12.0  # at about an hour
+DOUBT_GROWTH = 3.0  # for each e-fold of speech searched: the best of many places looks better than it is
 _SEARCHED = 20.0  # seconds up to which the bar does not grow
 _TRIM = 3  # rows at each end
 
@@ -33,7 +32,7 @@ class Kind(IntEnum):
 
 def kinds_of(scores: np.ndarray, seconds: np.ndarray, threshold: float, searched: float) -> np.ndarray:
     """The burden lies on the parts that contradict the whole."""
-    doubt_area = min(DOUBT_AREA + DOUBT_GROWTH * math.log(max(searched / _SEARCHED, 1)), MOST_DOUBT_AREA)
+    doubt_area = min(DOUBT_AREA + DOUBT_GROWTH * math.log(max(searched / _SEARCHED, 1)), SYNTHETIC_AREA)
     if _mean(scores, seconds) >= threshold:
         raised = ~_apart(-scores, seconds, -threshold, OTHER_AREA, pull=0)
     else:

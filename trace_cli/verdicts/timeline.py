@@ -12,7 +12,7 @@ from trace_cli.audio.windows import QUARTERS, Place
 from trace_cli.model.evidence import Evidence
 from trace_cli.verdict import Curve, Finding, Outcome, Reason, Segment, Span
 from trace_cli.verdicts.curves import Plotter
-from trace_cli.verdicts.edges import AT_SILENCE, BY_WINDOWS, Edge, place_edge
+from trace_cli.verdicts.edges import AT_SILENCE, BY_WINDOWS, Edge, Rows, place_edge
 from trace_cli.verdicts.kinds import Kind
 from trace_cli.verdicts.segmenting import Part, divide, margin
 
@@ -28,9 +28,9 @@ class _Track:
 
     evidence: list[Evidence] = field(default_factory=list)
     times: list[np.ndarray] = field(default_factory=list)  # [rows, 2] each: start and end
+    voices: list[np.ndarray] = field(default_factory=list)  # [rows, V] each
     pauses: list[float] = field(default_factory=list)
     rows: int = 0
-    by_quarters: bool = False  # or quarters only repeat their window's score
     begun: Edge | None = None  # where the first part began, if another came before it
     unspoken: float = 0.0  # seconds within the first row that held no speech
     plotter: Plotter = field(default_factory=Plotter)
@@ -109,7 +109,7 @@ class Timeline:
         track.evidence.append(quarters)
         track.times.append(np.column_stack([starts, ends]))
         track.rows += len(quarters)
-        track.by_quarters |= bool(evidence.swings.any())
+        track.voices.append(evidence.voices.reshape(len(quarters), evidence.voices.shape[2]))
         if not self.tracer.model.assumes_synthetic:
             track.plotter.add(starts, ends, quarters.synthetic)
         if track.rows >= HELD_ROWS:
@@ -119,10 +119,11 @@ class Timeline:
         """Turn the first `count` rows into segments, with the later ones in view."""
         track = self._tracks[number]
         evidence, times = Evidence.join(track.evidence), np.concatenate(track.times)
+        heard = Rows(times, evidence.synthetic, np.concatenate(track.voices))
         parts = divide(evidence, self.tracer, self.speech_seconds)
         edges = [
             track.begun or Edge(times[0, 0], times[0, 0], AT_SILENCE),
-            *(_edge(before, after, times, evidence.synthetic, track) for before, after in pairwise(parts)),
+            *(_edge(before, after, heard, track.pauses) for before, after in pairwise(parts)),
             Edge(times[-1, 1], times[-1, 1], AT_SILENCE),
         ]
         spoken = times[:, 1] - times[:, 0]
@@ -130,7 +131,7 @@ class Timeline:
         for part, (opening, closing) in zip(parts, pairwise(edges), strict=True):
             rows = slice(part.first, min(part.last, count))
             if part.last > count:  # it goes on, so what is known of it becomes one row
-                self._carry(track, evidence, times, rows, opening, float(spoken[rows].sum()))
+                self._carry(track, evidence, heard, rows, opening, float(spoken[rows].sum()))
                 return
             moved = times[part.first, 0] - opening.start + closing.end - times[part.last - 1, 1]
             judged = self._as_divided(self.judge([evidence[rows]]), part, alone=len(parts) == 1)
@@ -138,13 +139,16 @@ class Timeline:
             self._record(judged, number, opening, closing, spoken[rows].sum() + moved)
 
     def _carry(
-        self, track: _Track, evidence: Evidence, times: np.ndarray, rows: slice, begun: Edge, spoken: float
+        self, track: _Track, evidence: Evidence, heard: Rows, rows: slice, begun: Edge, spoken: float
     ) -> None:
-        track.evidence, track.times, track.unspoken = [evidence[rows.stop :]], [times[rows.stop :]], 0.0
+        times, _, voices = heard
+        track.evidence, track.times = [evidence[rows.stop :]], [times[rows.stop :]]
+        track.voices, track.unspoken = [voices[rows.stop :]], 0.0
         if rows.start < rows.stop:
             start, end = times[rows.start, 0], times[rows.stop - 1, 1]
             track.evidence.insert(0, evidence[rows].pooled())
             track.times.insert(0, np.array([[start, end]]))
+            track.voices.insert(0, voices[rows].mean(0, keepdims=True))
             track.unspoken = end - start - spoken
         track.pauses = [pause for pause in track.pauses if pause > times[rows.stop - 1, 0]]
         track.rows, track.begun = sum(map(len, track.times)), begun
@@ -200,12 +204,11 @@ class Timeline:
             self.unjudged.append(Span(start=start, end=end, track=window.track, reason=reason))
 
 
-def _edge(before: Part, after: Part, times: np.ndarray, scores: np.ndarray, track: _Track) -> Edge:
+def _edge(before: Part, after: Part, heard: Rows, pauses: list[float]) -> Edge:
     if before.kind is after.kind:
-        return Edge(times[after.first - 1, 1], times[after.first, 0], BY_WINDOWS)
-    rows = slice(before.first, after.last)
-    edge = place_edge(times[rows], scores[rows], after.first - before.first, track.pauses)
-    return edge if track.by_quarters else replace(edge, uncertainty=max(edge.uncertainty, BY_WINDOWS))
+        return Edge(heard.times[after.first - 1, 1], heard.times[after.first, 0], BY_WINDOWS)
+    both = Rows(*(values[before.first : after.last] for values in heard))
+    return place_edge(both, after.first - before.first, pauses)
 
 
 def is_broken(evidence: Evidence, tracer: "Tracer") -> np.ndarray:

@@ -43,13 +43,13 @@ def fit(job: Job[RidgeRecipe]) -> None:
     table = Table.of(features, [clip for clip, _ in copies], named, [*recipe.projections, "quality"])
     settings, regressions, dev, rows = fit_table(table, recipe, sources, job.progress)
     network = regressions.network
-    if recipe.quartered and network.quarters:
+    if recipe.quartered and network.swing:
         slopes = fit_swings(job, table, features, regressions.unit_axes(recipe.quartered))
         scores, weights = dev.observed.evidence.synthetic, table.weights[rows]
         machines, people = (
             np.average(scores, weights=weights * (dev.kind == k)) for k in ("synthetic", "human")
         )
-        network.quarters.load_state_dict({"weight": slopes[None] * (machines - people)})
+        network.swing.load_state_dict({"weight": slopes[None] * (machines - people)})
     shipped = dev[shipped_rows(dev, table, rows, recipe.dev_rows)]
     if not fit_matching_by_rate(network, dev, table.cell[rows], shipped, recipe.seed):
         job.warn("There are too few clips of each source to scale enrolled ones: do not rely on `enroll`.")
@@ -151,7 +151,7 @@ def network_options(
         "systems": len(table.systems),
         "sources": sources,
         "factors": {name: len(choices) for name, choices in labels.items()},
-        "quarters": sizes[recipe.quartered] if recipe.quartered and "synthetic" in probes else 0,
+        "quartered": recipe.quartered if "synthetic" in probes else None,
     }
 
 

@@ -9,17 +9,18 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from trace_cli.model.cosine import CosineMatching, Standardiser
-from trace_cli.model.interface import Reading
+from trace_cli.model.interface import Quarters, Reading
 
 ODDS_PER_UNIT = 4.0  # log odds for a probe's output, whose targets are ±1
 QUARTERS_BRANCH = "quarters"
+_VOICE_AXES = 128
 _ORDINARY = 0.2  # an output that other systems often reach
 
 
 class Embedding(NamedTuple):
     units: Tensor  # [B, D]: each whitened branch at unit length
     probes: dict[str, Tensor]  # [B] for each yes-or-no question that the corpus could answer
-    swings: Tensor | None = None  # [B, QUARTERS]
+    quarters: Quarters | None = None
 
 
 class Outputs(NamedTuple):
@@ -57,7 +58,7 @@ class Blended(nn.Module):
 class Ridge(CosineMatching[Embedding]):
     """`sizes` has every branch that is read, `widths` those that name, and `detector` those of the probes.
 
-    `quarters` is the size of the branch of that name, from which each quarter of a window is scored.
+    `quartered` is the branch, if any, that comes for each quarter of a window too, as `QUARTERS_BRANCH`.
     """
 
     logits_are_odds = True
@@ -75,7 +76,7 @@ class Ridge(CosineMatching[Embedding]):
         systems: int,
         sources: int,
         factors: Mapping[str, int],
-        quarters: int = 0,
+        quartered: str | None = None,
     ) -> None:
         super().__init__()
         self.detector, self.named = detector, sources
@@ -85,7 +86,8 @@ class Ridge(CosineMatching[Embedding]):
         self.probes = nn.ModuleDict({question: nn.Linear(probed, 1) for question in probes})
         self.sources = Blended(width, systems)
         self.factors = nn.ModuleDict({name: Blended(width, labels) for name, labels in factors.items()})
-        self.quarters = nn.Linear(quarters, 1, bias=False) if quarters else None
+        self.quartered = quartered
+        self.swing = nn.Linear(sizes[quartered], 1, bias=False) if quartered else None
         self.register_buffer("origins", torch.ones(systems))
         self.register_buffer("naming", torch.zeros(5))
         self.register_buffer("detection", torch.zeros(5))
@@ -95,10 +97,16 @@ class Ridge(CosineMatching[Embedding]):
         units = torch.cat([project(scaled[name]) for name, project in self.projections.items()], 1)
         probed = torch.cat([normalize(scaled[name]) for name in self.detector], 1)
         probes = {question: probe(probed)[:, 0] for question, probe in self.probes.items()}
-        if self.quarters is None:
-            return Embedding(units, probes)
-        quarters = features[QUARTERS_BRANCH]
-        return Embedding(units, probes, self.quarters(quarters - quarters.mean(1, keepdim=True))[..., 0])
+        return Embedding(units, probes, self._quarters(features))
+
+    def _quarters(self, features: Mapping[str, Tensor]) -> Quarters | None:
+        if self.quartered is None or self.swing is None:
+            return None
+        values = features[QUARTERS_BRANCH]
+        scaled = self.scalings[self.quartered]({self.quartered: values.flatten(0, 1)})
+        axes = cast(Projection, self.projections[self.quartered]).matrix[:, :_VOICE_AXES]
+        swings = self.swing(values - values.mean(1, keepdim=True))[..., 0]
+        return Quarters(swings, (scaled @ axes).unflatten(0, swings.shape))
 
     def identity(self, embeddings: Embedding) -> Tensor:
         return normalize(embeddings.units)
@@ -116,7 +124,7 @@ class Ridge(CosineMatching[Embedding]):
         return Outputs(self.sources(units, pristine), factors, probes)
 
     def read(self, embeddings: Embedding) -> Reading:
-        return replace(self.calibrated(self.outputs(embeddings), self.origins), swings=embeddings.swings)
+        return replace(self.calibrated(self.outputs(embeddings), self.origins), quarters=embeddings.quarters)
 
     def calibrated(self, outputs: Outputs, origins: Tensor) -> Reading:
         probes = outputs.probes
