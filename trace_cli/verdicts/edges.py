@@ -71,7 +71,7 @@ def _core(rows: np.ndarray) -> np.ndarray:
 
 
 def _by_voice(voices: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
-    """Where each row lies on the line from one side's voice to the other's. No row is compared with itself."""
+    """Where each row lies between one side's voice and the other's. No row is compared with itself."""
     if not voices.size or min(len(before), len(after)) < 2:
         return None
     centred = voices - (voices[before].mean(0) + voices[after].mean(0)) / 2

@@ -14,7 +14,7 @@ import numpy as np
 RISE = 3.0  # the least between a level and the rest
 PULL = 1 / 3  # of the way from the threshold down to the rest
 DOUBT_PULL = 1 / 2
-CLIP = 6.0  # the most that one row says
+CLIP = 6.0  # the most that one row says towards an accusation
 # Areas, in those units times seconds.
 SYNTHETIC_AREA = 9.0
 OTHER_AREA = 15.0  # amid synthetic speech, which wanders more
@@ -43,7 +43,7 @@ def kinds_of(scores: np.ndarray, seconds: np.ndarray, threshold: float, searched
     rest = _mean(scores[~raised], seconds[~raised])
     for rows in runs(raised):
         if not raised[rows.start]:
-            gains = gains_over(_level(rest, threshold, DOUBT_PULL), scores[rows], seconds[rows])
+            gains = (scores[rows] - _level(rest, threshold, DOUBT_PULL)) * seconds[rows]
             kinds[rows][_gaining(gains, doubt_area)] = Kind.DOUBTED
         elif _mean(scores[core := _trimmed(scores, seconds, rows, rest)], seconds[core]) >= threshold:
             area = gains_over(_level(rest, threshold, PULL), scores[rows], seconds[rows]).sum()
