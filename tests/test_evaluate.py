@@ -130,6 +130,10 @@ def test_tables_and_saved_rates(tracecli, sample, tmp_path):
     rate = saved["channels"]["narrowband"]["human_false_alarm"]
     assert rate["low"] <= rate["rate"] < rate["high"]
     assert "too low" in saved["method"]
+    assert saved["sources"] and "human-fleurs" not in saved["sources"]
+    for rates in saved["sources"].values():
+        assert rates["named"]["rate"] + rates["misnamed"]["rate"] <= 1
+        assert rates["named"]["clips"] < rates["given_to_others"]["clips"]
 
 
 def test_clips_with_no_window_count_against_the_model(tracecli, tmp_path):

@@ -1,4 +1,4 @@
-"""Error rates for each kind of channel, which a report quotes beside a finding."""
+"""Error rates for each kind of channel and each source, which a report quotes beside a finding."""
 
 import json
 from collections import defaultdict
@@ -16,13 +16,16 @@ from trace_cli.writing import write_file
 RATES_FORMAT = 1
 _RATES = ("human_false_alarm", "false_clearance", "false_naming", "known_misnamed", "known_named")
 
+_Rows = dict[tuple[str, str], list[tuple[np.ndarray, ...]]]  # for a channel or source, and a rate
+
 
 class ChannelRates:
     """Pools the conditions under which one list of clips was judged, by the channel found in each clip."""
 
     def __init__(self) -> None:
         self._conditions: dict[str, list[str]] = defaultdict(list)
-        self._rows: dict[tuple[str, str], list[tuple[np.ndarray, ...]]] = defaultdict(list)
+        self._by_channel: _Rows = defaultdict(list)
+        self._by_source: _Rows = defaultdict(list)
 
     def add(self, condition: str, outcomes: Outcomes) -> None:
         rates = events(outcomes)
@@ -31,21 +34,24 @@ class ChannelRates:
             for name in _RATES:
                 among, event = rates[name]
                 clips = np.flatnonzero(among & (outcomes.channel == channel))
-                self._rows[channel, name].append((event[clips], outcomes.source[clips], clips))
+                self._by_channel[channel, name].append((event[clips], outcomes.source[clips], clips))
+        for source in sorted(set(outcomes.source[outcomes.known].tolist())):
+            own, given = outcomes.source == source, outcomes.named == source
+            for name, among, event in (
+                ("named", own, given),
+                ("misnamed", own, (outcomes.named != "") & ~given),
+                ("given_to_others", outcomes.synthetic & ~own, given),
+            ):
+                clips = np.flatnonzero(among)
+                self._by_source[source, name].append((event[clips], outcomes.source[clips], clips))
 
     def save(self, folder: Path, result: Mapping[str, Any], split: str) -> list[str]:
         """`result` is that of any of the conditions. Returns the keys of the earlier file that were lost.
 
         What others measured and stored there is kept, if the file says that it is of this very model.
         """
-        channels: dict[str, dict[str, Any]] = {
-            c: {"conditions": names} for c, names in self._conditions.items()
-        }
-        for (channel, name), parts in self._rows.items():
-            event, source, clips = map(np.concatenate, zip(*parts, strict=True))
-            if figure := share(event, source, distinct=len(set(clips))):
-                details = {key: figure[key] for key in ("low", "high", "clips")}
-                channels[channel][name] = {"rate": figure["value"], **details}
+        measured = _rates(self._by_channel)
+        channels = {c: {"conditions": names, **measured[c]} for c, names in self._conditions.items()}
         counts = result["clips"]
         method = (
             f"Measured on {counts['all']:,} clips (split: {split}) with the {result['scorer']} scorer and no "
@@ -57,7 +63,7 @@ class ChannelRates:
                 f" {counts['fitted_on']:,} of the clips helped to fit the model, so the rates are too low."
             )
         stored = {"format": RATES_FORMAT, "scorer": result["scorer"], "channels": channels, "method": method}
-        stored["model_sha256"] = result["model_sha256"]
+        stored |= {"sources": _rates(self._by_source), "model_sha256": result["model_sha256"]}
         earlier = _earlier(folder / "metrics.json")
         if earlier.get("model_sha256") == result["model_sha256"]:
             stored = earlier | stored
@@ -66,6 +72,15 @@ class ChannelRates:
                 rates |= {key: value for key, value in before.items() if key not in ("conditions", *_RATES)}
         write_file(folder / "metrics.json", json.dumps(stored, indent=1) + "\n")
         return [key for key in earlier if key not in stored]
+
+
+def _rates(rows: _Rows) -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
+    for (key, name), parts in rows.items():
+        event, source, clips = map(np.concatenate, zip(*parts, strict=True))
+        if figure := share(event, source, distinct=len(set(clips))):
+            found[key][name] = {"rate": figure["value"], **{k: figure[k] for k in ("low", "high", "clips")}}
+    return found
 
 
 def _earlier(path: Path) -> dict[str, Any]:

@@ -156,8 +156,8 @@ def _compared(verdict: Verdict, validation: Validation) -> Iterator[Block]:
             rows = [Fact("System named", lead=name)]
         else:
             rows = [Fact("Closest system", "is not named: being closest is not a match.", name)]
-        if validation.trials:
-            rows += validation.trials.source(name).facts()
+        if record := validation.source(name):
+            rows += record.facts()
         else:
             if name in candidates:
                 how = " enrolled by the user" * (candidates[name].origin == "enrolled")

@@ -1,6 +1,6 @@
 """The measurements that apply to a verdict: those of its own model, library and thresholds, or none."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,13 +10,20 @@ from pydantic import TypeAdapter
 from trace_cli.bundled import model_folder, model_sha256
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.library.contents import Contents
-from trace_cli.reporting.measured import ChannelRates
+from trace_cli.reporting.measured import ChannelRates, Rate, SourceRecord
 from trace_cli.scanning.run_record import RunRecord
 from trace_cli.verdict import Provenance
 
 if TYPE_CHECKING:
     from trace_cli.reporting.trials import Trials
     from trace_cli.verdicts.tracer import Tracer
+
+
+@dataclass(frozen=True)
+class _SourceRates:
+    named: Rate = field(default_factory=Rate)
+    misnamed: Rate = field(default_factory=Rate)
+    given_to_others: Rate = field(default_factory=Rate)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,14 @@ class Validation:
     method: str = ""
     trials: "Trials | None" = None
     missing: str | None = None
+    sources: dict[str, _SourceRates] = field(default_factory=dict)
+
+    def source(self, name: str) -> SourceRecord | None:
+        """With the separate test's rates, if that had enough of its clips."""
+        if self.trials is None:
+            return None
+        record, tested = self.trials.source(name), self.sources.get(name)
+        return replace(record, **vars(tested)) if tested and tested.named.usable else record
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,7 @@ class _Metrics:
     channels: dict[str, ChannelRates]
     method: str = ""
     scorer: str | None = None
+    sources: dict[str, _SourceRates] = field(default_factory=dict)
 
 
 def find_validation(setup: Provenance, scorer: str, run: RunRecord | None, model: str | None) -> Validation:
@@ -64,7 +80,7 @@ def validation_of(tracer: "Tracer", library_sha256: str) -> Validation:
     trials, metrics = Trials(tracer), _metrics(tracer.model.folder)
     if metrics and metrics.scorer == tracer.scorer and library_sha256 == Contents().sha256:
         method = metrics.method.replace(f"the {tracer.scorer} scorer", "the standard settings")
-        return Validation(metrics.channels, method, trials)
+        return Validation(metrics.channels, method, trials, sources=metrics.sources)
     method = (
         f"Measured on the model's {trials.clips:,} held-out clips, with this scan's settings and enrolled "
         "sources. The model's thresholds were set on those clips too, so the rates may be somewhat too low."

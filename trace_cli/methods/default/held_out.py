@@ -14,7 +14,7 @@ from trace_cli.model.devset import DevSet
 from trace_cli.model.observed import Observed, observed_from
 from trace_cli.verdicts.operating import roles
 
-_SHARES = {"human": 0.32, "unknown": 0.32, "known": 0.36}  # of the rows that ship
+_SHARES = {"human": 0.42, "unknown": 0.42, "known": 0.16}  # more known ones would loosen the bar for `human`
 _PRISTINE_ODDS = 4.0
 
 

@@ -30,7 +30,7 @@ class RidgeRecipe(Recipe):
     quarter_penalty: PositiveFloat = 2.0
     least_ratio: float = Field(1.0, ge=1)
     folds: int = Field(5, ge=2)
-    dev_rows: int = Field(4200, gt=0)
+    dev_rows: int = Field(3200, gt=0)
 
     @property
     def quartered(self) -> str | None:
