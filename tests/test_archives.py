@@ -6,6 +6,7 @@ import os
 import random
 import tarfile
 import zipfile
+from compression import zstd
 from pathlib import Path, PurePosixPath
 
 import pytest
@@ -15,7 +16,6 @@ from scan_inputs import EXAMPLES, LITE, RATE, speech, write
 
 from trace_cli import Scanner
 from trace_cli.audio import expansion, unpacking
-from trace_cli.audio.archives import zstd
 from trace_cli.audio.info import AudioError
 from trace_cli.audio.members import SEPARATOR, MemberNames
 from trace_cli.audio.messages import Job

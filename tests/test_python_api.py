@@ -128,7 +128,7 @@ def test_threads_share_a_scanner_and_leave_pytorch_as_it_was(tmp_path, started, 
     finally:
         torch.set_num_threads(before)
     assert len(started) <= cores()
-    assert all(map(same, together, scanner.scan(paths)))
+    assert all(map(same, together, scanner.scan(paths), strict=True))
     threads = list(engine._pool._threads)
     scanner = engine = None
     until(lambda: gc.collect() >= 0 and not any(thread.is_alive() for thread in threads), 20)

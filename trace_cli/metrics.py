@@ -6,12 +6,12 @@ it needs is NaN.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Weights: TypeAlias = np.ndarray | None
-Result: TypeAlias = Any  # a float, or [B] of them
+type Weights = np.ndarray | None
+type Result = Any  # a float, or [B] of them
 
 # Those of ASVspoof 5, track 1. There a "miss" is a person rejected, and a "false alarm" a spoof accepted.
 DCF = {"prior_synthetic": 0.05, "cost_accusing": 1, "cost_clearing": 10}

@@ -175,7 +175,7 @@ class Credentials:
     problems: list[str] = field(default_factory=list)
 
     @staticmethod
-    def unread(problem: str, trust: str) -> "Credentials":
+    def unread(problem: str, trust: str) -> Credentials:
         trusted = False if trust else None
         return Credentials(declares_synthetic=False, intact=None, trusted=trusted, problems=[problem])
 
@@ -208,7 +208,7 @@ class Provenance:
     trust_sha256: str | None = None
 
     @property
-    def setup(self) -> "Provenance":
+    def setup(self) -> Provenance:
         """What all the records of a scan share."""
         return replace(self, raw_rate=None, raw_format=None)
 

@@ -8,11 +8,11 @@ import io
 import lzma
 import stat
 import struct
-import sys
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,11 +21,6 @@ from typing import Any
 
 from trace_cli.audio.expansion import CHUNK, Allowance, Inflated
 from trace_cli.audio.info import AudioError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 HEAD_BYTES = tarfile.BLOCKSIZE
 EXTRACT_IT = "Extract it with another tool, and scan the folder."

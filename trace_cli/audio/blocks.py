@@ -206,7 +206,7 @@ def _cut_short(part: Part, container: InputContainer, format: str, seconds: floa
     return part.cut_short or promised > seconds + 0.5
 
 
-def _packets(container: InputContainer, info: AudioInfo) -> Iterator["av.Packet[Any]"]:
+def _packets(container: InputContainer, info: AudioInfo) -> Iterator[av.Packet[Any]]:
     """Demuxing raises at a bad spot, but can often go on after it."""
     failures = 0
     while failures < _DEMUX_RETRIES:

@@ -98,9 +98,8 @@ def open_container(part: Part) -> Iterator[InputContainer]:
 def _opened(part: Part, options: dict[str, str], stack: ExitStack) -> InputContainer:
     file: Any = _File(part)
     format = part.raw.demuxer if part.raw else None
-    legacy: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__[:2]) < 19 else {}
     try:
-        container = stack.enter_context(av.open(file, "r", format, _CODEC_OPTIONS, options, **legacy))
+        container = stack.enter_context(av.open(file, "r", format, _CODEC_OPTIONS, options))
     except av.FFmpegError as error:
         if part.kind == "mp4" and _lacks_index(part):
             message = (

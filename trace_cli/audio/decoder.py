@@ -207,14 +207,14 @@ def cores() -> int:
     return max(2, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
-def _keep_watch(reference: "weakref.ref[Decoder]") -> None:
+def _keep_watch(reference: weakref.ref[Decoder]) -> None:
     while (decoder := reference()) and decoder.close.alive:
         decoder.watch(_TICK_SECONDS)
         del decoder
         time.sleep(_TICK_SECONDS)
 
 
-def _dispose(process: "subprocess.Popen[bytes]") -> None:
+def _dispose(process: subprocess.Popen[bytes]) -> None:
     process.kill()
     with suppress(OSError), process:  # closes the pipes, and reaps
         pass

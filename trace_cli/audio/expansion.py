@@ -19,7 +19,7 @@ _PASSES = 3
 class Allowance:
     """What an archive of `size` bytes may hold. One inside another also draws on the outer one's."""
 
-    def __init__(self, size: int, outer: "Allowance | None" = None) -> None:
+    def __init__(self, size: int, outer: Allowance | None = None) -> None:
         self._most_bytes, self._outer = FREE_BYTES + MAX_RATIO * size, outer
         self._members = self._declared = self._inflated = 0
 

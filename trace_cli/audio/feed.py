@@ -5,14 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from trace_cli.audio.decoder import Decoder, borrowed_decoder, cores
 from trace_cli.audio.messages import Ending, Job, Piece
 from trace_cli.audio.raw_streams import is_raw_stream, read_raw_stream
 
 Item = Piece | Ending
-T = TypeVar("T")
 
 MOST_AHEAD = 4096  # jobs whose records may wait behind a slow one
 _HEAD_START = 320  # windows: enough that decoding goes on while PyTorch loads
@@ -71,7 +70,7 @@ class Feed:
                 windows -= isinstance(item, Piece)
         return taken
 
-    def in_order(self, job: Job, result: T) -> Iterator[T]:
+    def in_order[T](self, job: Job, result: T) -> Iterator[T]:
         """Takes each job's result, and gives those whose turn has come. Each makes room for another job."""
         self._finished[job] = result
         while self._begun and self._begun[0] in self._finished:

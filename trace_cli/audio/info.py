@@ -44,7 +44,7 @@ class AudioInfo:
     demuxed: int = 0  # bytes, likewise
 
     @staticmethod
-    def from_dict(stored: dict[str, Any]) -> "AudioInfo":
+    def from_dict(stored: dict[str, Any]) -> AudioInfo:
         """The inverse of `asdict`, after a trip through JSON."""
         tracks = [Track(**track) for track in stored["tracks"]]
         damaged = [(start, end) for start, end in stored["damaged"]]

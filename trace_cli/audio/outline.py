@@ -14,9 +14,9 @@ class Outline:
     info: AudioInfo
 
     @staticmethod
-    def of(windows: Sequence[Place], info: AudioInfo) -> "Outline":
+    def of(windows: Sequence[Place], info: AudioInfo) -> Outline:
         return Outline([window.place for window in windows], info)
 
     @staticmethod
-    def from_dict(stored: dict[str, Any]) -> "Outline":
+    def from_dict(stored: dict[str, Any]) -> Outline:
         return Outline([Place(**place) for place in stored["places"]], AudioInfo.from_dict(stored["info"]))

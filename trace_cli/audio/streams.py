@@ -26,7 +26,7 @@ class Stream:
         self.is_pcm = self.name.startswith("pcm_")
         self._largest = SIZEABLE
 
-    def decode(self, packet: "av.Packet[av.AudioStream] | None") -> bool:
+    def decode(self, packet: av.Packet[av.AudioStream] | None) -> bool:
         try:
             frames = self._codec.decode(packet)
         except av.FFmpegError:
@@ -38,7 +38,7 @@ class Stream:
             self.decoder.add(frame, None if frame.pts is None else frame.pts * self._tick)
         return True
 
-    def audio_bytes(self, packet: "av.Packet[av.AudioStream]") -> int:
+    def audio_bytes(self, packet: av.Packet[av.AudioStream]) -> int:
         """How much of a packet that decoded is audio, where no container marks its end."""
         if bits := _FIXED_BITS.get(self.name):
             return packet.size if bytes(packet)[0] & bits[0] == bits[1] else 0

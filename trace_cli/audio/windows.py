@@ -52,7 +52,7 @@ class Place:
     pauses: Sequence[float] = field(default=(), kw_only=True, compare=False)
 
     @property
-    def place(self) -> "Place":
+    def place(self) -> Place:
         return Place(self.start, self.end, track=self.track, pauses=self.pauses)
 
     def quarters(self, seconds: float) -> np.ndarray:

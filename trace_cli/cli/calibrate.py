@@ -130,7 +130,7 @@ def _reset(model: str, scorer: str | None, library: Path | None) -> None:
     show(f"Removed {counted(removed, 'calibration')}. Scans use {now}.")
 
 
-def _show(done: "Calibrated") -> None:
+def _show(done: Calibrated) -> None:
     before, after = done.before, done.after
     rows = [["scorer", before.scorer, after.scorer, ""]]
     limits = {"τ, to name a source": "source"}
@@ -144,6 +144,6 @@ def _show(done: "Calibrated") -> None:
     show("Rates are on the dev data that set the thresholds, with 95% intervals.")
 
 
-def _rate(point: "Operating", key: str) -> str:
+def _rate(point: Operating, key: str) -> str:
     rate = point.rates[key]
     return f"{rate.value:.1%} ({100 * rate.low:.1f} to {100 * rate.high:.1f})"

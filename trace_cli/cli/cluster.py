@@ -74,7 +74,7 @@ def _check_replaceable(out: Path) -> None:
                 raise UsageError(f"{out} exists, and is not the output of `cluster`. Give another --out.")
 
 
-def _lines(done: "Clustering") -> str:
+def _lines(done: Clustering) -> str:
     about = {group.number: asdict(group) for group in done.groups}
     records = (
         {"schema": 1, "record": "member", **asdict(member), "about_group": about.get(member.group or 0)}
@@ -83,7 +83,7 @@ def _lines(done: "Clustering") -> str:
     return "".join(json.dumps(record, default=str) + "\n" for record in records)
 
 
-def _show(done: "Clustering") -> None:
+def _show(done: Clustering) -> None:
     headings: dict[int | None, str] = {group.number: _heading(group) for group in done.groups}
     listed: dict[str, list[Path]] = {
         heading: [] for heading in (*headings.values(), "Alone", "Human, not grouped")
@@ -100,7 +100,7 @@ def _show(done: "Clustering") -> None:
                 show(f"  and {len(paths) - _FILES_SHOWN:,} more")
 
 
-def _heading(group: "Group") -> str:
+def _heading(group: Group) -> str:
     parts = [f"Group {group.number}: {counted(group.files, 'file')}, {group.synthetic:,} shown synthetic"]
     parts.append(f"source {group.source or 'not known'}")
     for name, likely in group.factors.items():

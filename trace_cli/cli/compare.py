@@ -47,7 +47,7 @@ def compare(
     conclude(done.warnings, done.left_out)
 
 
-def _show(done: "Comparison") -> None:
+def _show(done: Comparison) -> None:
     for name, side in (("A", done.a), ("B", done.b)):
         files = counted(side.compared + side.human, "file")
         show(f"{name}: {side.path} ({files}: {side.synthetic:,} shown synthetic, {side.human:,} human)")
@@ -65,7 +65,7 @@ def _show(done: "Comparison") -> None:
     show(done.scope)
 
 
-def _show_ratio(question: str, ratio: "Ratio") -> None:
+def _show_ratio(question: str, ratio: Ratio) -> None:
     size = abs(ratio.log10_lr)
     limit = (
         "the most that the calibration data can support"

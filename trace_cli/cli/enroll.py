@@ -84,7 +84,7 @@ def _members(groups: Path, number: int) -> list[Path]:
     return members
 
 
-def _show(done: "Enrolment") -> None:
+def _show(done: Enrolment) -> None:
     what = f"{done.name} (human reference)" if done.human else done.name
     show(f"Enrolled {counted(len(done.added), 'new clip')} as {what}, which now has {done.clips:,}.")
     if done.repeated:
@@ -106,7 +106,7 @@ def _show(done: "Enrolment") -> None:
     show(f"Library: {done.library}")
 
 
-def _outliers(done: "Enrolment") -> list[str]:
+def _outliers(done: Enrolment) -> list[str]:
     return [
         f"{path} does not fit the other clips. To take it out: "
         + shlex.join(["tracecli", "sources", "remove", done.name, "--clip", str(path)])

@@ -186,7 +186,7 @@ def evaluate(
         _print_tables(results, details)
 
 
-def _score_files(paths: list[Path], higher: list[Direction], columns: list[str]) -> list["ScoreFile"]:
+def _score_files(paths: list[Path], higher: list[Direction], columns: list[str]) -> list[ScoreFile]:
     from trace_cli.evaluation.score_file import ScoreFile
 
     if paths and not higher:

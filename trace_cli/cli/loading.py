@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from trace_cli.model.folder import Model
 
 
-def load_model(name: str | Path, device: str, precision: str, encoder: bool = True) -> "Model":
+def load_model(name: str | Path, device: str, precision: str, encoder: bool = True) -> Model:
     """`encoder` is false for a command that will read no audio."""
     from trace_cli.model.folder import Model
 
@@ -24,7 +24,7 @@ def load_model(name: str | Path, device: str, precision: str, encoder: bool = Tr
 
 def load_tracing(
     model: Path, library: Path | None, scorer: str | None, device: str, precision: str, encoder: bool = True
-) -> "Tracing":
+) -> Tracing:
     from trace_cli.library.opening import open_tracing
 
     loaded = load_model(model, device, precision, encoder)
@@ -32,7 +32,7 @@ def load_tracing(
         return open_tracing(loaded, library, scorer, progress=progress)
 
 
-def fetch_encoders(branches: "BranchSettings") -> None:
+def fetch_encoders(branches: BranchSettings) -> None:
     for branch in branches.values():
         if branch.get("kind") == "w2vbert":
             from trace_cli.features.w2vbert import DEFAULT_TAPS, layers_for

@@ -144,7 +144,7 @@ def scan(
 
 
 @contextmanager
-def _stoppable(run: "Scan", graceful: bool) -> Iterator[None]:
+def _stoppable(run: Scan, graceful: bool) -> Iterator[None]:
     """If `graceful`, Ctrl-C or SIGTERM finishes what has begun. Otherwise, or again, it interrupts."""
 
     def stop(*_: object) -> None:

@@ -121,7 +121,7 @@ def show_source(
         show_table(["file", "speech", "audio", "sha256"], rows)
 
 
-def _record(name: str, folder: Path, library: Library) -> "SourceRecord | None":
+def _record(name: str, folder: Path, library: Library) -> SourceRecord | None:
     """As a report of a scan with this model and library would give it."""
     from trace_cli.library.opening import open_tracing
     from trace_cli.reporting.rates import validation_of

@@ -57,7 +57,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         emit("  ".join(cells).rstrip())
 
 
-def conclude(warnings: Iterable[str], left_out: Sequence["LeftOut"] = ()) -> None:
+def conclude(warnings: Iterable[str], left_out: Sequence[LeftOut] = ()) -> None:
     """Exits with 1 if a file could not be read."""
     for entry in left_out:
         tell(f"{'Error' if entry.failed else 'Left out'}: {entry.path}: {entry.message}")

@@ -91,7 +91,7 @@ def train(
     typer.echo(printable(f"{outcome} Use it with --model {out}"), err=True)
 
 
-def _show(gains: list["Gain"]) -> None:
+def _show(gains: list[Gain]) -> None:
     typer.echo(f"{'On your clips, each held out':<36}{'clips':>6}{'before':>9}{'after':>9}")
     for gain in gains:
         change = "  better" if gain.better else "  worse" if gain.worse else ""

@@ -7,11 +7,9 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from trace_cli.errors import TraceError
 
-T = TypeVar("T")
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 20
 _OPENING_CHARACTERS = 8192
@@ -60,7 +58,7 @@ def read_table(path: Path, required: Collection[str]) -> Iterator[tuple[int, dic
         raise TraceError(f"{path}, line {reader.line_num}: {error}. Check its quotes.") from error
 
 
-def choice(row: Mapping[str, str], column: str, names: Mapping[str, T], place: str) -> T:
+def choice[T](row: Mapping[str, str], column: str, names: Mapping[str, T], place: str) -> T:
     value = row.get(column, "")
     if value.lower() not in names:
         choices = ", ".join(map(str, dict.fromkeys(names.values())))

@@ -86,6 +86,6 @@ def _rates(rows: _Rows) -> dict[str, dict[str, Any]]:
 def _earlier(path: Path) -> dict[str, Any]:
     try:
         stored = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}
     return stored if isinstance(stored, dict) else {}

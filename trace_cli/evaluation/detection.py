@@ -28,7 +28,7 @@ class Detector:
         self.synthetic = outcomes.kind[self.rows] == "synthetic"
         self._source = outcomes.source[self.rows]
 
-    def part(self, rows: np.ndarray) -> "Detector":
+    def part(self, rows: np.ndarray) -> Detector:
         """Those clips alone. If they are all of one class, they are set against all of the other."""
         own, synthetic = rows & self._chosen, self._outcomes.synthetic
         if len(classes := np.unique(synthetic[own])) == 1:
@@ -41,7 +41,7 @@ class Detector:
             for name, (_, weight) in DETECTION_METRICS.items()
         }
 
-    def differences(self, other: "Detector") -> dict[str, Figure]:
+    def differences(self, other: Detector) -> dict[str, Figure]:
         """This one's figures less those of another on the same clips. Each redraw serves both."""
 
         def difference(name: str, weight: float) -> Figure:

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cached_property
-from typing import TypeVar
 
 import torch
 
@@ -15,9 +14,6 @@ _CUDA_MOST = 256
 _CUDA_BYTES_PER_WINDOW = 48 << 20  # a generous guess, which halving corrects
 _CPU_MOST = 512
 _CPU_USUAL = 8
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Batcher:
@@ -38,7 +34,7 @@ class Batcher:
         """The windows that are worth gathering for a call."""
         return self.most if self._cuda else min(self.most, _CPU_USUAL)
 
-    def run(self, function: Callable[[Sequence[T]], R], windows: Sequence[T]) -> list[R]:
+    def run[T, R](self, function: Callable[[Sequence[T]], R], windows: Sequence[T]) -> list[R]:
         """`function` of each batch, in order. Running out of memory halves the batches for good."""
         results, done = [], 0
         while batch := windows[done : done + self.most]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pkgutil import resolve_name
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -27,8 +27,6 @@ BRANCHES = {
 
 # A name for each branch, and under it a `kind`, that kind's options and perhaps the span to pool `over`.
 BranchSettings = Mapping[str, Mapping[str, Any]]
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Branch(Protocol):
@@ -111,7 +109,7 @@ class BranchSet:
         finally:
             torch.set_num_threads(cores)
 
-    def map(self, work: Callable[[T], R], tasks: Iterable[T]) -> Generator[R]:
+    def map[T, R](self, work: Callable[[T], R], tasks: Iterable[T]) -> Generator[R]:
         """Results in order, from work that calls the branches, on every core."""
         with self.threads() as threads:
             pool = ThreadPoolExecutor(threads)

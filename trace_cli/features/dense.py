@@ -19,7 +19,7 @@ class FloatDense:
     def __call__(self, x: Tensor) -> Tensor:
         return functional.linear(x, self._weight, self._bias)
 
-    def swish_for(self, following: "Dense", x: Tensor) -> Tensor:
+    def swish_for(self, following: Dense, x: Tensor) -> Tensor:
         return functional.silu(self(x), inplace=True)
 
 
@@ -49,7 +49,7 @@ class Int8Dense:
     def __call__(self, x: Tensor) -> Tensor:
         return self._product(x, 1.0, 0, self._result, "none")
 
-    def swish_for(self, following: "Dense", x: Tensor) -> Tensor:
+    def swish_for(self, following: Dense, x: Tensor) -> Tensor:
         """swish(y), leaving the kernel as the bytes that the following layer reads."""
         assert isinstance(following, Int8Dense)
         return self._product(
@@ -76,6 +76,6 @@ def int8_works() -> bool:
     weight, steps, bias = quantise(torch.ones(16, 64), torch.zeros(16), inputs)
     try:
         result = Int8Dense(weight, steps, bias, inputs, torch.float32)(torch.full((8, 64), 255.0))
-    except (AttributeError, RuntimeError, TypeError):
+    except AttributeError, RuntimeError, TypeError:
         return False
     return torch.allclose(result, 255 * steps * weight.sum(1))

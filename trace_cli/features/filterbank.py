@@ -1,17 +1,13 @@
 """w2v-BERT's input: Kaldi-style log-mel frames, normalised over the window and stacked in pairs."""
 
-from typing import TypeVar
-
 import torch
 from torch import Tensor
 
 FRAME, HOP, FFT, BANDS = 400, 160, 512, 80
 SHORTEST = FRAME + HOP  # samples in one stacked frame
 
-Count = TypeVar("Count", int, Tensor)
 
-
-def count_frames(samples: Count) -> Count:
+def count_frames[Count: (int, Tensor)](samples: Count) -> Count:
     """Frames before stacking."""
     return 1 + (samples - FRAME) // HOP
 

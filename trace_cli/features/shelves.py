@@ -54,7 +54,7 @@ class Shelf(_Folder):
         """None where the entry is absent, or damaged: a power failure cuts a file short, or leaves zeros."""
         try:
             features = np.load(self.path(sha256, view))
-        except (FileNotFoundError, EOFError, ValueError):
+        except FileNotFoundError, EOFError, ValueError:
             return None
         return features if features.any() and np.isfinite(features).all() else None
 
@@ -73,7 +73,7 @@ class Outlines(_Folder):
     def get(self, sha256: str, view: str) -> Outline | None:
         try:
             return Outline.from_dict(json.loads(self.path(sha256, view).read_bytes()))
-        except (FileNotFoundError, KeyError, TypeError, ValueError):
+        except FileNotFoundError, KeyError, TypeError, ValueError:
             return None
 
     def put(self, sha256: str, view: str, outline: Outline) -> None:

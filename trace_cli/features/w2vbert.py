@@ -114,7 +114,7 @@ class W2vBert:
             if index in self._inner:
                 # A group at a time, which on a CPU is a window: that stays in the cache.
                 inner = (self._inner[index](group.clone()) for group in by_batch(normalised, batches))
-                parts = map(partial(self._pool_inner, spans), inner, batches)
+                parts = map(partial(self._pool_inner, spans), inner, batches, strict=True)
                 pooled[index, "hidden"], pooled[index, "spread"] = map(_joined, zip(*parts, strict=True))
             if index == len(self._blocks):
                 break
@@ -125,7 +125,7 @@ class W2vBert:
             normalised = self._normalise(x)
             if (tap := (index, POINTS[point])) in self._taps:
                 values = by_batch(x if POINTS[point] == "out" else normalised, batches)
-                pooled[tap] = _joined(list(map(partial(self._pool, spans), values, batches)))
+                pooled[tap] = _joined(list(map(partial(self._pool, spans), values, batches, strict=True)))
         return {span: torch.cat([pooled[tap][span] for tap in self._taps], 2).squeeze(1) for span in spans}
 
     def _normalise(self, x: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ class Waveforms(Sequence[np.ndarray]):
         self._spectrograms: dict[int, Spectrogram] = {}
 
     @staticmethod
-    def of(windows: Sequence[np.ndarray], device: torch.device) -> "Waveforms":
+    def of(windows: Sequence[np.ndarray], device: torch.device) -> Waveforms:
         return windows if isinstance(windows, Waveforms) else Waveforms(windows, device)
 
     def __len__(self) -> int:

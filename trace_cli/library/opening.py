@@ -70,7 +70,7 @@ class Tracing:
         }
 
     @staticmethod
-    def restore(model: Model, snapshot: Mapping[str, Any]) -> "Tracing":
+    def restore(model: Model, snapshot: Mapping[str, Any]) -> Tracing:
         with _reading(snapshot):
             enrolled, clips = Enrolled.none(), snapshot["clips"]
             if rows := snapshot["sources"]:

@@ -154,7 +154,7 @@ class Library:
         self.file = file
 
     @staticmethod
-    def at(folder: Path | str | None = None) -> "Library":
+    def at(folder: Path | str | None = None) -> Library:
         return Library(database.library_file(folder))
 
     def contents(self) -> Contents:

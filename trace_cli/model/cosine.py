@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from trace_cli.model.interface import E, Network
+from trace_cli.model.interface import Network
 
 # Logits of the networks that infer by cosine. Wide enough for a softmax to tell sources apart.
 COSINE_SCALE = 30.0
@@ -36,7 +36,7 @@ class Standardiser(nn.Module):
         return torch.cat([features[name].flatten(1) for name in self.inputs], 1)
 
 
-class CosineMatching(Network[E]):
+class CosineMatching[E](Network[E]):
     """An enrolled source's logit is a line in its cosine, which `training/trial_enrolments.py` fits on dev.
 
     There is a line for a prototype of one clip and one for a prototype of many. The noise in a mean of K

@@ -43,20 +43,18 @@ class DevSet:
     def __len__(self) -> int:
         return len(self.truth)
 
-    def __getitem__(self, rows: slice | np.ndarray | list[int]) -> "DevSet":
+    def __getitem__(self, rows: slice | np.ndarray | list[int]) -> DevSet:
         return DevSet(**{field.name: getattr(self, field.name)[rows] for field in fields(self)})
 
     @staticmethod
-    def join(parts: Sequence["DevSet"]) -> "DevSet":
+    def join(parts: Sequence[DevSet]) -> DevSet:
         labels = {
             name: np.concatenate([getattr(part, name) for part in parts]) for name in ("truth", *LABELS)
         }
         return DevSet(Observed.join([part.observed for part in parts]), **labels)
 
     @staticmethod
-    def of(
-        observed: Observed, features: "Features", clips: Sequence[Clip], sources: Sequence[str]
-    ) -> "DevSet":
+    def of(observed: Observed, features: Features, clips: Sequence[Clip], sources: Sequence[str]) -> DevSet:
         """From a row for each window of `features`, and a clip for each of its requests."""
         kept = features.owner[features.starts]
         column = {name: i for i, name in enumerate(sources)}
@@ -92,7 +90,7 @@ class DevSet:
         )
 
     @staticmethod
-    def from_bytes(stored: bytes) -> "DevSet":
+    def from_bytes(stored: bytes) -> DevSet:
         arrays = unpacked(load(stored))
         words = json.loads(arrays["words"].tobytes())
 

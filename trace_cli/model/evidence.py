@@ -27,22 +27,22 @@ class Evidence:
     def __len__(self) -> int:
         return len(self.seconds)
 
-    def __getitem__(self, rows: slice | np.ndarray | list[int]) -> "Evidence":
+    def __getitem__(self, rows: slice | np.ndarray | list[int]) -> Evidence:
         return _combine([self], lambda arrays: arrays[0][rows])
 
     @staticmethod
-    def join(parts: Sequence["Evidence"]) -> "Evidence":
+    def join(parts: Sequence[Evidence]) -> Evidence:
         return _combine(parts, np.concatenate)
 
-    def quartered(self) -> "Evidence":
+    def quartered(self) -> Evidence:
         """From a row for each window, a row for each quarter. Pooled again, they are the window."""
         rows = self._undivided()[np.arange(len(self)).repeat(QUARTERS)]
         return replace(rows, seconds=rows.seconds / QUARTERS, synthetic=rows.synthetic + self.swings.ravel())
 
-    def _undivided(self) -> "Evidence":
+    def _undivided(self) -> Evidence:
         return replace(self, **without_quarters(len(self)))
 
-    def pooled(self, starts: Sequence[int] | np.ndarray = (0,)) -> "Evidence":
+    def pooled(self, starts: Sequence[int] | np.ndarray = (0,)) -> Evidence:
         """One row for each run of rows that begins at `starts`: total seconds, scores weighted by them.
 
         Scores are averaged, not summed: windows of one recording share its voice and its channel, so they are

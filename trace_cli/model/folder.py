@@ -55,7 +55,7 @@ class Model:
         self._placed: tuple[np.ndarray, Tensor] | None = None
 
     @staticmethod
-    def load(model: str | Path = "default", device: str = "auto", precision: str = "auto") -> "Model":
+    def load(model: str | Path = "default", device: str = "auto", precision: str = "auto") -> Model:
         return Model(model_folder(model), device, precision)
 
     @cached_property
@@ -83,7 +83,7 @@ class Model:
         try:
             measured = json.loads((self.folder / "metrics.json").read_bytes())
             return float(measured[STREAM_RATE]) if measured["model_sha256"] == self.sha256 else None
-        except (FileNotFoundError, KeyError, TypeError, ValueError):
+        except FileNotFoundError, KeyError, TypeError, ValueError:
             return None
 
     @property

@@ -3,11 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from torch import Tensor, nn
-
-E = TypeVar("E")  # a method's own embedding
 
 # An enrolled clip is embedded once through each, so that its source is still found in a voice note or a call.
 ENROLLED_CONDITIONS = ("clean", "opus", "telephone")
@@ -30,8 +28,8 @@ class Reading:
     gate: dict[str, Tensor] = field(default_factory=dict)  # [B] for each branch
 
 
-class Network(nn.Module, ABC, Generic[E]):
-    """Features to an embedding, and an embedding to answers.
+class Network[E](nn.Module, ABC):
+    """Features to an embedding, of the method's own type `E`, and an embedding to answers.
 
     A subclass is rebuilt from JSON-like keyword options and its state dict, and is named in `methods.py`.
     """

@@ -21,15 +21,15 @@ class Observed:
     def __len__(self) -> int:
         return len(self.identities)
 
-    def __getitem__(self, rows: slice | np.ndarray | list[int]) -> "Observed":
+    def __getitem__(self, rows: slice | np.ndarray | list[int]) -> Observed:
         return Observed(self.evidence[rows], self.identities[rows])
 
     @staticmethod
-    def join(parts: Sequence["Observed"]) -> "Observed":
+    def join(parts: Sequence[Observed]) -> Observed:
         evidence = Evidence.join([part.evidence for part in parts])
         return Observed(evidence, np.concatenate([part.identities for part in parts]))
 
-    def pooled(self, starts: Sequence[int] | np.ndarray = (0,)) -> "Observed":
+    def pooled(self, starts: Sequence[int] | np.ndarray = (0,)) -> Observed:
         """One row for each run of rows that begins at `starts`."""
         sums = np.add.reduceat(self.identities * self.evidence.seconds[:, None].astype(np.float32), starts)
         return Observed(self.evidence.pooled(starts), sums / np.linalg.norm(sums, axis=1, keepdims=True))

@@ -25,7 +25,7 @@ class Source:
     resynthesis: bool = False  # a bare vocoder or codec, which may carry a real person's voice and words
 
     @staticmethod
-    def of(name: str, **fields: Any) -> "Source":
+    def of(name: str, **fields: Any) -> Source:
         """From labels as a corpus, a library or an earlier format gives them."""
         fields.setdefault("resynthesis", is_resynthesis(name, fields.get("architecture")))
         return Source(name, **fields)
@@ -59,7 +59,7 @@ class ModelSettings:
         )
 
     @staticmethod
-    def from_yaml(text: bytes) -> "ModelSettings":
+    def from_yaml(text: bytes) -> ModelSettings:
         stored = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         if stored.pop("format") > MODEL_FORMAT:
             raise TraceError("This model was written by a newer tracecli. Upgrade to use it.")

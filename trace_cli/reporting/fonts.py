@@ -45,6 +45,6 @@ def _drawn_by(path: str, index: int, characters: set[str]) -> set[str]:
     try:
         with TTFont(path, fontNumber=index, lazy=True) as font:
             codes = font.getBestCmap() or {}
-    except (TTLibError, KeyError):
+    except TTLibError, KeyError:
         return set()
     return {character for character in characters if ord(character) in codes}

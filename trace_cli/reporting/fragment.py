@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from trace_cli.library.opening import Tracing
 
 
-def card_html(verdict: Verdict, file: Path | None, tracing: "Tracing") -> str:
+def card_html(verdict: Verdict, file: Path | None, tracing: Tracing) -> str:
     """A record's `<article>`, whatever its verdict, as an HTML fragment with all text escaped.
 
     `file` holds the bytes that were scanned, under any name. It is decoded once more, for a spectrogram and

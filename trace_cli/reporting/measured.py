@@ -57,7 +57,7 @@ class Crowd:
 class SourceRecord:
     """What defines a source; how its own held-out clips were named; and how often others took its name."""
 
-    bundled: "Source | None"
+    bundled: Source | None
     enrolled_clips: int
     named: Rate
     misnamed: Rate

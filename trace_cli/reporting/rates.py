@@ -32,7 +32,7 @@ class Validation:
 
     channels: dict[str, ChannelRates] = field(default_factory=dict)
     method: str = ""
-    trials: "Trials | None" = None
+    trials: Trials | None = None
     missing: str | None = None
     sources: dict[str, _SourceRates] = field(default_factory=dict)
 
@@ -73,7 +73,7 @@ def find_validation(setup: Provenance, scorer: str, run: RunRecord | None, model
 
 
 @lru_cache(maxsize=2)
-def validation_of(tracer: "Tracer", library_sha256: str) -> Validation:
+def validation_of(tracer: Tracer, library_sha256: str) -> Validation:
     """The rates in `metrics.json` are from a separate test, and so preferred, but hold for no other setup."""
     from trace_cli.reporting.trials import Trials
 
@@ -88,7 +88,7 @@ def validation_of(tracer: "Tracer", library_sha256: str) -> Validation:
     return Validation(trials.channel_rates(), method, trials)
 
 
-def _tracer(folder: Path, setup: Provenance, scorer: str, run: RunRecord | None) -> "Tracer":
+def _tracer(folder: Path, setup: Provenance, scorer: str, run: RunRecord | None) -> Tracer:
     from trace_cli.library.opening import Tracing
     from trace_cli.model.folder import Model
     from trace_cli.verdicts.tracer import Tracer

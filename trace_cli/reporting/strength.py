@@ -18,7 +18,7 @@ class Strength:
     capped: bool = False
 
     @staticmethod
-    def of(finding: Finding) -> "Strength | None":
+    def of(finding: Finding) -> Strength | None:
         if not (synthetic := finding.synthetic):
             return None
         ratio, score = synthetic.log10_lr, synthetic.score / math.log(10)

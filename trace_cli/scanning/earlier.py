@@ -71,6 +71,6 @@ class Earlier:
 def _verdict(line: bytes) -> Verdict | None:
     try:
         record = from_json(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return record if isinstance(record, Verdict) else None

@@ -16,7 +16,7 @@ BEHIND_SECONDS = 4.0  # a chunk that waits longer than this is late
 class Ready:
     """The model and the library are loaded."""
 
-    tracing: "Tracing"
+    tracing: Tracing
     provenance: Provenance
 
 

@@ -53,7 +53,7 @@ class Output:
         self._started = utc_now()
         self._run: RunRecord | None = None
 
-    def __enter__(self) -> "Output":
+    def __enter__(self) -> Output:
         if self._stored:
             with ExitStack() as stack:
                 stack.enter_context(self._lock())
@@ -93,7 +93,7 @@ class Output:
                     return old
         return None
 
-    def begin(self, tracing: "Tracing", provenance: Provenance, trust: str) -> None:
+    def begin(self, tracing: Tracing, provenance: Provenance, trust: str) -> None:
         self._tracing, self._provenance = tracing, replace(provenance, trust_sha256=trust_sha256(trust))
         records = self._take_up() if self._appending and self._earlier else 0
         with ExitStack() as undo:
@@ -180,7 +180,7 @@ class Output:
                     break
                 try:
                     old = from_json(line)
-                except (ValueError, RecursionError):
+                except ValueError, RecursionError:
                     return 0
                 if not (isinstance(old, Verdict) and line.endswith(b"\n") and self._has_this_setup(old)):
                     return 0

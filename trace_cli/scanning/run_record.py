@@ -54,7 +54,7 @@ class RunRecord:
             draft.unlink(missing_ok=True)
 
     @staticmethod
-    def read(output: Path) -> "RunRecord | None":
+    def read(output: Path) -> RunRecord | None:
         from pydantic import TypeAdapter
 
         path = run_path(output)

@@ -52,15 +52,15 @@ class Scanner:
 
     @staticmethod
     def opened_by(
-        open_tracing: Callable[[], "Tracing"], scorer: str | None = None, trust: Iterable[Input] = ()
-    ) -> "Scanner":
+        open_tracing: Callable[[], Tracing], scorer: str | None = None, trust: Iterable[Input] = ()
+    ) -> Scanner:
         """`open_tracing` is called once decoding has begun, so that it overlaps the import of torch."""
         scanner = object.__new__(Scanner)
         scanner._prepare(open_tracing, scorer, trust)
         return scanner
 
     def _prepare(
-        self, open_tracing: Callable[[], "Tracing"], scorer: str | None, trust: Input | Iterable[Input]
+        self, open_tracing: Callable[[], Tracing], scorer: str | None, trust: Input | Iterable[Input]
     ) -> None:
         self.trust = read_trust([trust] if isinstance(trust, str | os.PathLike) else trust)
         self._open, self._scorer = open_tracing, scorer
@@ -70,13 +70,13 @@ class Scanner:
         self._library_state: object = None
 
     @property
-    def tracing(self) -> "Tracing":
+    def tracing(self) -> Tracing:
         with self._opening:
             self._tracing = self._tracing or self._open()
             return self._tracing
 
     @property
-    def judge(self) -> "Judge":
+    def judge(self) -> Judge:
         from trace_cli.scanning.results import Judge
 
         with self._opening:
@@ -180,7 +180,7 @@ class Scan:
         inputs: list[Input],
         out: Path | None = None,
         scope: Scope = WHOLE,
-        cluster: "Cluster | None" = None,
+        cluster: Cluster | None = None,
         watcher: Watcher | None = None,
     ) -> None:
         self.streams = sum(map(is_stream, inputs))
@@ -260,12 +260,12 @@ def scan(
 
 
 def _open_tracing(
-    model: "Path | Model",
+    model: Path | Model,
     library: Path | None,
     scorer: str | None,
     device: str = "auto",
     precision: str = "auto",
-) -> "Tracing":
+) -> Tracing:
     from trace_cli.library.opening import open_tracing
 
     return open_tracing(model, library, scorer, device, precision)

@@ -27,7 +27,7 @@ class Scope:
     @staticmethod
     def asked(
         raw_rate: int | None = None, raw_format: str | None = None, start: Time = None, end: Time = None
-    ) -> "Scope":
+    ) -> Scope:
         """From a user's options, which it checks."""
         _check_raw(raw_rate, raw_format)
         first, last = 0.0 if start is None else _seconds(start), None if end is None else _seconds(end)
@@ -36,11 +36,11 @@ class Scope:
         return Scope(raw_rate and int(raw_rate), raw_format, _passage(first, last))
 
     @staticmethod
-    def of_job(job: Job) -> "Scope":
+    def of_job(job: Job) -> Scope:
         return Scope(job.raw_rate, job.raw_format, _passage(job.start, job.end))
 
     @staticmethod
-    def of_verdict(verdict: Verdict) -> "Scope":
+    def of_verdict(verdict: Verdict) -> Scope:
         return Scope(verdict.provenance.raw_rate, verdict.provenance.raw_format, verdict.passage)
 
     def imposed(self, job: Job) -> Job:

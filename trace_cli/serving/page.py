@@ -31,7 +31,7 @@ def home(needs_token: bool) -> HTMLResponse:
     return HTMLResponse(html, headers={"Content-Security-Policy": policy})
 
 
-def card(verdict: Verdict, upload: BinaryIO, tracing: "Tracing") -> str:
+def card(verdict: Verdict, upload: BinaryIO, tracing: Tracing) -> str:
     if verdict.verdict == "error":
         return card_html(verdict, None, tracing)
     with TemporaryDirectory(prefix="tracecli-") as folder:  # the spectrogram's decoder needs a path

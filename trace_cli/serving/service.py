@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
@@ -18,8 +18,6 @@ from trace_cli.scanning.scope import Scope
 from trace_cli.serving.limits import ID_LENGTH, Limits
 from trace_cli.serving.metrics import Metrics
 from trace_cli.verdict import Chunk, Verdict
-
-T = TypeVar("T")
 
 
 class Options(BaseModel, extra="forbid"):
@@ -68,7 +66,7 @@ class Service:
         self._report(error)
         return "The server cannot judge at present. Its log says why."
 
-    async def in_thread(self, work: Callable[[], T]) -> T:
+    async def in_thread[T](self, work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self._threads.submit(work))
 
     async def judge(self, job: Job, tell: Callable[[Chunk], None] = lambda _: None) -> Verdict:

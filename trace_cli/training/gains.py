@@ -52,8 +52,8 @@ def write_gains(folder: Path, before: tuple[Model, DevSet], after: tuple[Model, 
                 Gain(measure, len(was), was.mean(), now.mean(), bool(lead >= _SURE), bool(lead <= -_SURE))
             )
     if people.any() and machines.any():
-        rates = (float(metrics.eer(scores, machines)) for scores in (old_scores, new_scores))
-        gains.append(Gain("detection EER", len(dev), *rates))
+        first, second = (float(metrics.eer(scores, machines)) for scores in (old_scores, new_scores))
+        gains.append(Gain("detection EER", len(dev), first, second))
     write_file(folder / GAINS, json.dumps([asdict(gain) for gain in gains], indent=1) + "\n")
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import torch
 
@@ -12,13 +11,12 @@ from trace_cli.corpora.splitting import some
 from trace_cli.features.extraction import Extractor, Features, Request
 from trace_cli.training.recipes import Recipe
 
-R = TypeVar("R", bound=Recipe, covariant=True)
 Progress = Callable[[str, int, int], None]  # stage, done so far, in all
 Warn = Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Job(Generic[R]):
+class Job[R: Recipe]:
     recipe: R
     clips: list[Clip]  # train and dev; every split in a release fit
     extractor: Extractor

@@ -50,7 +50,7 @@ def best_path(gains: np.ndarray, switch: float) -> np.ndarray:
     return path
 
 
-def divide(evidence: Evidence, tracer: "Tracer", searched: float) -> list[Part]:
+def divide(evidence: Evidence, tracer: Tracer, searched: float) -> list[Part]:
     if tracer.model.assumes_synthetic:
         kinds = np.full(len(evidence), Kind.SYNTHETIC)
     else:
@@ -66,7 +66,7 @@ def divide(evidence: Evidence, tracer: "Tracer", searched: float) -> list[Part]:
     return parts
 
 
-def sources_differ(pair: Evidence, tracer: "Tracer") -> bool:
+def sources_differ(pair: Evidence, tracer: Tracer) -> bool:
     """Whether two synthetic rows have different sources: one is named, and is no candidate for the other."""
     named = tracer.scores(pair) >= tracer.thresholds.source
     ranking = np.lexsort((-pair.logits, -tracer.contenders(pair)))
@@ -74,7 +74,7 @@ def sources_differ(pair: Evidence, tracer: "Tracer") -> bool:
     return bool(named.any()) and all(ranking[i, 0] not in rivals[1 - i] for i in np.flatnonzero(named))
 
 
-def _by_source(evidence: Evidence, tracer: "Tracer", searched: float) -> list[int]:
+def _by_source(evidence: Evidence, tracer: Tracer, searched: float) -> list[int]:
     # Windows vote, since the scale of logits is each model's own. The last state is "unknown".
     unknown = evidence.logits.shape[1]
     named = tracer.scores(evidence) >= tracer.thresholds.source

@@ -47,13 +47,13 @@ class Group:
     def seconds(self) -> float:
         return float(self.evidence.seconds[0])
 
-    def undecided(self) -> "Group":
+    def undecided(self) -> Group:
         finding = replace(self.finding, verdict="inconclusive", reason="between_thresholds", source=None)
         return replace(self, finding=finding)
 
 
 class Timeline:
-    def __init__(self, tracer: "Tracer") -> None:
+    def __init__(self, tracer: Tracer) -> None:
         self.tracer = tracer
         self.segments: list[Segment] = []
         self.unjudged: list[Span] = []
@@ -211,7 +211,7 @@ def _edge(before: Part, after: Part, heard: Rows, pauses: list[float]) -> Edge:
     return place_edge(both, after.first - before.first, pauses)
 
 
-def is_broken(evidence: Evidence, tracer: "Tracer") -> np.ndarray:
+def is_broken(evidence: Evidence, tracer: Tracer) -> np.ndarray:
     """Rows that the model could not score."""
     broken = np.isnan(evidence.logits).any(1) | np.isnan(evidence.speech)
     scores = evidence.synthetic + evidence.swings.sum(1)

@@ -31,7 +31,7 @@ class Enrolled:
     prototypes: np.ndarray  # float32 [S, P]
 
     @staticmethod
-    def none() -> "Enrolled":
+    def none() -> Enrolled:
         return Enrolled([], np.zeros(0, bool), np.zeros((0, 0), np.float32))
 
 

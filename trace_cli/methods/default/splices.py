@@ -63,7 +63,7 @@ def make_splices(clips: Sequence[Clip], conditions: Sequence[str], each: int, fo
 
 def _speech(clip: Clip, rng: np.random.Generator) -> Samples:
     samples = read_samples(clip.path, 0, 2 * WINDOW_SECONDS)
-    return samples * np.float32(LEVEL * 10 ** rng.uniform(-0.15, 0.15) / max(samples.std(), 1e-6))
+    return samples * np.float32(LEVEL * 10 ** rng.uniform(-0.15, 0.15) / np.maximum(samples.std(), 1e-6))
 
 
 def _joined(host: Samples, guest: Samples, rng: np.random.Generator) -> tuple[Samples, int, int]:

@@ -61,9 +61,7 @@ class Table:
     factors: dict[str, np.ndarray]
 
     @staticmethod
-    def of(
-        features: Features, clips: Sequence[Clip], named: Sequence[str], branches: Sequence[str]
-    ) -> "Table":
+    def of(features: Features, clips: Sequence[Clip], named: Sequence[str], branches: Sequence[str]) -> Table:
         """`clips` holds the clip of each request."""
         families = families_among(clips)
 

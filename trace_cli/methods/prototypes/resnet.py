@@ -38,7 +38,7 @@ class ResNet18(nn.Module):
         self.layers = nn.Sequential(
             _convolution(1, width, 7, (stride[0], stride[1])),
             nn.ReLU(inplace=True),
-            *map(_Block, widths, widths[1:]),
+            *map(_Block, widths, widths[1:], strict=False),
         )
         # With AVX2, oneDNN overruns its buffers in this layout on maps of fewer than 8 channels.
         if width % 8 == 0:
