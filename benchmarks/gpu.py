@@ -3,13 +3,11 @@
 import argparse
 import json
 import os
-import shutil
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -18,7 +16,6 @@ import numpy as np
 import torch
 from limit import limits
 from plain_audio import RATE, WINDOW, read_windows
-from safetensors.torch import load_file, save_file
 from transformers import SeamlessM4TFeatureExtractor
 from tuned_peer import load_model
 from workload import write
@@ -27,10 +24,8 @@ from trace_cli import Scanner
 from trace_cli.audio.recording import read_recording
 from trace_cli.bundled import model_folder
 from trace_cli.features import fused_weights, w2vbert
-from trace_cli.methods.default.network import QUARTERS_BRANCH
 from trace_cli.model.cosine import Standardiser
 from trace_cli.model.folder import Model
-from trace_cli.model.settings import ModelSettings
 from trace_cli.verdicts.engine import engine_of
 from trace_cli.verdicts.tracer import Tracer
 
@@ -59,26 +54,6 @@ def use_random_weights() -> None:
         return ({name: tensor.to(device) for name, tensor in part.items()} for part in parts)
 
     w2vbert.load_prepared = prepared
-
-
-def with_quarters(folder: Path, scratch: Path) -> Path:
-    """A model of the default method that was fitted without quarters is given a random read-out of them."""
-    settings = ModelSettings.from_yaml((folder / "model.yaml").read_bytes())
-    if (
-        settings.network["kind"] != "ridge"
-        or "ssl" not in settings.branches
-        or settings.network.get("quarters")
-    ):
-        return folder
-    copy, size = shutil.copytree(folder, scratch / "model"), settings.network["sizes"]["ssl"]
-    branches = {**settings.branches, QUARTERS_BRANCH: {**settings.branches["ssl"], "over": "quarters"}}
-    settings = replace(settings, branches=branches, network={**settings.network, "quarters": size})
-    (copy / "model.yaml").write_text(settings.to_yaml())
-    weights = load_file(folder / "weights.safetensors") | {
-        "quarters.weight": torch.randn(1, size) / size**0.5
-    }
-    save_file(weights, copy / "weights.safetensors")
-    return copy
 
 
 def rescale_encoder(model: Model, features: dict[str, torch.Tensor]) -> None:
@@ -155,7 +130,6 @@ def main(arguments: argparse.Namespace, scratch: Path) -> None:
     model = model_folder(arguments.model)
     if arguments.random_weights:
         use_random_weights()
-        model = with_quarters(model, scratch)
     opened = partial(Scanner, model, library=scratch / "library")
     scanner = opened(device=arguments.device)
     tracer = scanner.tracing.tracer

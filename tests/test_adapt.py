@@ -51,7 +51,7 @@ def test_it_says_when_nothing_was_gained(tracecli, corpus, tmp_path):
     people = [(path, "human") for path in sorted((corpus / "audio" / "human-fleurs").iterdir())[:24]]
     run = tracecli(*FROM_LITE, "--data", manifest(tmp_path / "mine.csv", people), "--out", tmp_path / "out")
     assert run.status == 0 and "Nothing was gained" in run.out and "synthetic speech" not in run.out
-    assert "Detection is left as it was" in run.err and not Model(tmp_path / "out").network.corrections.any()
+    assert "Detection is left as it was" in run.err and not Model(tmp_path / "out").network.detector.any()
     assert "lite was fitted on 24 of these clips" in run.err
 
 

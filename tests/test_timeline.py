@@ -133,6 +133,11 @@ def test_a_part_too_weak_to_accuse_still_withholds_human(tracer, turn):
     assert segments[1] == (30, 30 + len(turn), "inconclusive") and len(segments) == 3
 
 
+def test_the_rise_to_a_synthetic_part_is_no_part_of_its_own(tracer):
+    _, segments = judged(tracer, by_second(tracer, [PERSON] * 5 + [-1.3, 1.9] + [MACHINE] * 9))
+    assert [verdict for *_, verdict in segments] == ["human", "unknown_source"]
+
+
 def test_a_clone_is_found_within_a_second_speaker(tracer):
     scores = [PERSON] * 200 + [1] * 30 + [MACHINE] * 5 + [1] * 25
     _, segments = judged(tracer, by_second(tracer, scores))

@@ -1,4 +1,4 @@
-format: 3
+format: 4
 name: default
 branches:
   spectrum:
@@ -13,6 +13,10 @@ branches:
   ssl:
     kind: w2vbert
     taps: [4.hidden, 4.spread]
+  quarters:
+    kind: w2vbert
+    taps: [4.hidden, 4.spread]
+    over: quarters
 network:
   kind: ridge
   sizes: {spectrum: 898, texture: 2552, ripple: 1025, ssl: 8192}
@@ -22,6 +26,7 @@ network:
   systems: 161
   sources: 108
   factors: {vendor: 5, vocoder: 17, architecture: 18, dataset: 6}
+  quartered: ssl
 sources:
 - {name: amazon-polly, architecture: null, dataset: null, clips: 79, vendor: amazon,
   vocoder: null, origins: 21, resynthesis: false}
@@ -248,7 +253,7 @@ factors:
     styletts2, tacotron, transformer-tts, vits, none of these]
   dataset: [cmu-arctic, libritts, ljspeech, thorsten, vctk, none of these]
 scorer: maxlogit
-temperature: 0.7418713196244114
+temperature: 0.7290491028046587
 least_ratio: 1.0
-calibration: {scale: 0.9134355149677871, offset: -0.025606003733124594, bound: 7.053585727193677}
+calibration: {scale: 0.9809922386442939, offset: -0.029235848077029915, bound: 7.050989447068045}
 recipe: {}

@@ -23,6 +23,12 @@ branches:
     taps:
     - 4.hidden
     - 4.spread
+  quarters:
+    kind: w2vbert
+    taps:
+    - 4.hidden
+    - 4.spread
+    over: quarters
 conditions:
 - clean
 - codec
@@ -49,6 +55,10 @@ detector:
 detector_penalty: 0.15
 leak: 0.1
 copies: 2.0
+nonspeech_weight: 0.25
+quarters: true
+splices: 2
+quarter_penalty: 2.0
 least_ratio: 1.0
 folds: 5
 dev_rows: 3200

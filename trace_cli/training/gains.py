@@ -8,7 +8,7 @@ import numpy as np
 
 from trace_cli import metrics
 from trace_cli.model.devset import DevSet
-from trace_cli.model.folder import Model, calibrated
+from trace_cli.model.folder import Model
 from trace_cli.verdicts.tracer import Tracer
 from trace_cli.writing import write_file
 
@@ -29,7 +29,7 @@ class Gain:
 
 
 def write_gains(folder: Path, before: tuple[Model, DevSet], after: tuple[Model, DevSet]) -> None:
-    """Each model comes with the same clips as its network scored them, before calibration."""
+    """Each model comes with the same clips as it scored them."""
     dev = after[1]
     people, machines = dev.kind == "human", dev.kind == "synthetic"
     (old, old_scores), (new, new_scores) = _events(*before), _events(*after)
@@ -62,7 +62,7 @@ def read_gains(folder: Path) -> list[Gain]:
 
 
 def _events(model: Model, dev: DevSet) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    evidence = calibrated(dev.observed, model.settings.calibration).evidence
+    evidence = dev.observed.evidence
     findings = Tracer(model).judge(evidence)
     names = np.array([finding.source or "" for finding in findings])
     events = {

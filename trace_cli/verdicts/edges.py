@@ -11,6 +11,7 @@ BY_WINDOWS = 2.0  # where only whole windows tell, as between two sources
 _NEAR = 12  # rows on each side that show what a part is like
 _FREE = 2  # rows on each side through which an edge may move
 _LEAST_STEP = 3.0  # in the score, to tell a mixture by
+_CLEAR_STEP = 9.0
 _BY_VOICE = 0.7  # its say, against the score's
 _PURE = 0.1  # a share this close to 0 or 1 is noise
 _REACH = 0.35  # seconds from which a pause draws an edge
@@ -44,13 +45,19 @@ def place_edge(rows: Rows, at: int, pauses: Sequence[float]) -> Edge:
     earliest, latest = (times[0, 0] + end) / 2, (start + times[-1, 1]) / 2
     shares, lengths = _later_shares(rows, at)[free], np.diff(times[free])[:, 0].clip(max=1)
     unclear = np.minimum(shares, 1 - shares) @ lengths
-    uncertainty = AT_SILENCE + float(unclear) if rows.voices.size else BY_WINDOWS
+    uncertainty = AT_SILENCE + float(unclear) + _faintness(rows, at) if rows.voices.size else BY_WINDOWS
     if start - end >= _GAP:
         return Edge(end, start, uncertainty)
     edge = float(np.clip((end + start) / 2 + ((free >= at) - shares) @ lengths, earliest, latest))
     near = [pause for pause in pauses if abs(pause - edge) <= _REACH and earliest < pause < latest]
     edge = min(near, key=lambda pause: abs(pause - edge), default=edge)
     return Edge(edge, edge, uncertainty)
+
+
+def _faintness(rows: Rows, at: int) -> float:
+    """Seconds to add where the two parts score little apart, so that noise can pass for the edge."""
+    step = abs(rows.scores[at:][:_NEAR].mean() - rows.scores[:at][-_NEAR:].mean())
+    return float(np.clip(_CLEAR_STEP / max(step, 1.0) - 1, 0, 1.5))
 
 
 def _later_shares(rows: Rows, at: int) -> np.ndarray:

@@ -22,6 +22,7 @@ DOUBT_AREA = 2.0
 DOUBT_GROWTH = 3.0  # for each e-fold of speech searched: the best of many places looks better than it is
 _SEARCHED = 20.0  # seconds up to which the bar does not grow
 _TRIM = 3  # rows at each end
+_FRINGE = 2  # rows
 
 
 class Kind(IntEnum):
@@ -50,6 +51,16 @@ def kinds_of(scores: np.ndarray, seconds: np.ndarray, threshold: float, searched
             kinds[core] = Kind.SYNTHETIC if area >= SYNTHETIC_AREA else Kind.DOUBTED
         else:  # another voice, perhaps, against which a clone must stand out in turn
             kinds[core] = kinds_of(scores[core], seconds[core], threshold, searched).clip(min=Kind.DOUBTED)
+    return _without_fringes(kinds)
+
+
+def _without_fringes(kinds: np.ndarray) -> np.ndarray:
+    """A little doubt between a synthetic part and the rest is only the edge between them."""
+    parts = runs(kinds)
+    for before, rows, after in zip(parts, parts[1:], parts[2:], strict=False):
+        between = {kinds[before.start], kinds[after.start]} == {Kind.REST, Kind.SYNTHETIC}
+        if between and rows.stop - rows.start <= _FRINGE:
+            kinds[rows] = Kind.REST
     return kinds
 
 

@@ -1,7 +1,6 @@
-"""Adapting a model without its audio. Its held-out rows stand in for that, and are to keep their scores."""
+"""Adapting a model without its audio, for which its held-out rows stand in."""
 
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 import torch
@@ -17,26 +16,32 @@ from trace_cli.methods.default.recipe import RidgeRecipe
 from trace_cli.methods.default.table import Table, chosen_copies, deal_units, numbered
 from trace_cli.model.devset import DevSet
 from trace_cli.model.folder import Model, calibrated
-from trace_cli.model.settings import Calibration, Source
+from trace_cli.model.settings import Source
 from trace_cli.training.finishing import observe_all, read_clip_table, write_model
 from trace_cli.training.gains import write_gains
 from trace_cli.training.job import Job, Warn, extract_requests
 from trace_cli.verdicts.operating import count_clips
 
-_PENALTIES = (0.1, 0.5)
-_GAINS = (0.0, 0.5, 1.0, 1.5, 2.0)
-_SURE = 6.0  # the log LR from which a clip needs no correction
+_PENALTY, _DETECTOR_PENALTY = 0.3, 1.0
 _FEWEST_CLIPS = 20
 
 
 @dataclass(frozen=True)
 class _Rows:
-    """The base's held-out rows, then the user's. Synthetic scores are not yet calibrated."""
+    """The base's held-out rows, then the user's, as the base scores them."""
 
     dev: DevSet
     own: np.ndarray  # bool: the user's
-    weights: np.ndarray
     folds: np.ndarray
+
+    def regress(self, targets: np.ndarray, weights: np.ndarray, penalty: float) -> tuple[Tensor, Tensor]:
+        """Read-outs [outputs, width + 1], and each row's outputs from a fit that left its fold out."""
+        inputs, wanted = torch.from_numpy(self.dev.observed.identities), torch.from_numpy(targets).float()
+        regression, outputs = Regression(inputs, weights, self.folds), torch.zeros_like(wanted)
+        for fold in np.unique(self.folds):
+            slopes, offsets = regression.solve(wanted, 1.0 * (self.folds != fold), penalty)
+            outputs[self.folds == fold] = inputs[self.folds == fold] @ slopes.T + offsets
+        return torch.column_stack(regression.solve(wanted, np.ones(len(inputs)), penalty)), outputs
 
 
 @torch.no_grad()
@@ -49,7 +54,7 @@ def fit(job: Job[RidgeRecipe], base: Model) -> None:
     taught = nameable([clip for clip, _ in used], job.warn)
     sources = [*base.settings.sources, *(source for source in taught if source.name not in known)]
     columns = [[source.name for source in sources].index(source.name) for source in taught]
-    rows = _with_anchors(mine, folds, base, calibration, job.recipe)
+    rows = _joined(base.dev, mine, folds, job.recipe.folds)
     options = {
         "base": dict(base.settings.network),
         "width": mine.observed.identities.shape[1],
@@ -58,8 +63,16 @@ def fit(job: Job[RidgeRecipe], base: Model) -> None:
     }
     network = Adapted(**options)
     network.base.load_state_dict(base.network.state_dict())
-    outputs = _fit_corrections(network, rows, taught, job, calibration)
-    dev = _corrected(network, rows, outputs, sources)
+    network.calibration.copy_(torch.tensor([calibration.scale, calibration.offset]))
+    job.progress("adapting", 0, 1)
+    familiar, logits = _fit_likenesses(network, rows, taught)
+    ratios = (
+        _fit_detector(network, rows, familiar)
+        if _shows_both(rows, job.warn)
+        else rows.dev.observed.evidence.synthetic
+    )
+    dev = _adapted(network, rows.dev, ratios, logits, sources)
+    job.progress("adapting", 1, 1)
 
     own = np.flatnonzero(rows.own)
     kept = np.random.default_rng(job.recipe.seed).permutation(own)[: job.recipe.dev_rows]
@@ -68,7 +81,9 @@ def fit(job: Job[RidgeRecipe], base: Model) -> None:
     shipped = dev[np.concatenate([np.flatnonzero(~rows.own), np.sort(kept)])]
     write_model(job.out, settings, network, shipped, used, read_clip_table(base.folder))
     clean = own[dev.condition[own] == job.recipe.conditions[0]]
-    write_gains(job.out, (base, rows.dev[clean]), (Model(job.out, "cpu"), dev[clean]))
+    adapted = Model(job.out, "cpu")
+    after = replace(dev[clean], observed=calibrated(dev.observed[clean], adapted.settings.calibration))
+    write_gains(job.out, (base, rows.dev[clean]), (adapted, after))
 
 
 def _observe(job: Job[RidgeRecipe], base: Model) -> tuple[DevSet, np.ndarray, list[tuple[Clip, str]]]:
@@ -90,65 +105,49 @@ def _observe(job: Job[RidgeRecipe], base: Model) -> tuple[DevSet, np.ndarray, li
     names = [source.name for source in base.settings.sources]
     table = Table.of(features, clips, names, branches=[])
     folds = deal_units(table, recipe.folds, np.random.default_rng(recipe.seed))[features.starts]
-    return DevSet.of(observe_all(base.network, features), features, clips, names), folds, used
+    observed = calibrated(observe_all(base.network, features), base.settings.calibration)
+    return DevSet.of(observed, features, clips, names), folds, used
 
 
-def _with_anchors(
-    mine: DevSet, folds: np.ndarray, base: Model, calibration: Calibration, recipe: RidgeRecipe
-) -> _Rows:
-    """The user's people and machines weigh equally, and a row weighs 1 on average."""
-    undone = Calibration(1 / calibration.scale, -calibration.offset / calibration.scale)
-    anchors = replace(base.dev, observed=calibrated(base.dev.observed, undone))
-    kinds = numbered(mine.kind)
-    weights = len(mine) / (kinds.max() + 1) / np.bincount(kinds)[kinds]
-    units = numbered(np.where(anchors.group == "", anchors.sha256, anchors.group))
-    return _Rows(
-        DevSet.join([anchors, mine]),
-        own=np.arange(len(anchors) + len(mine)) >= len(anchors),
-        weights=np.concatenate([np.ones(len(anchors)), weights]),
-        folds=np.concatenate([units % recipe.folds, folds]),
+def _joined(theirs: DevSet, mine: DevSet, folds: np.ndarray, count: int) -> _Rows:
+    units = numbered(np.where(theirs.group == "", theirs.sha256, theirs.group))
+    own = np.arange(len(theirs) + len(mine)) >= len(theirs)
+    return _Rows(DevSet.join([theirs, mine]), own, np.concatenate([units % count, folds]))
+
+
+def _fit_likenesses(network: Adapted, rows: _Rows, taught: list[Source]) -> tuple[Tensor, Tensor]:
+    """Whether audio is like the user's, and whether it is of each source. Gives the held-out log odds."""
+    everything, machine = np.ones(len(rows.own)), 1.0 * (rows.dev.kind == "synthetic")
+    answers = np.column_stack([rows.own, *(rows.dev.source == source.name for source in taught)])
+    read_outs, outputs = rows.regress(answers, everything, _PENALTY)
+    for column, answer in enumerate(answers.T):
+        slope, offset = logistic([outputs[:, column]], answer, machine if column else everything, rising=1)
+        outputs[:, column] = slope * outputs[:, column] + offset
+        read_outs[column] *= slope
+        read_outs[column, -1] += offset
+    network.familiar.copy_(read_outs[0])
+    network.own.copy_(read_outs[1:])
+    return outputs[:, 0], outputs[:, 1:]
+
+
+def _fit_detector(network: Adapted, rows: _Rows, familiar: Tensor) -> np.ndarray:
+    """On the user's clips alone, and kept only if it does better on them. Gives the held-out log LRs."""
+    machine, ratios = rows.dev.kind == "synthetic", torch.from_numpy(rows.dev.observed.evidence.synthetic)
+    # People and machines weigh equally, and a row 1 on average.
+    weights = (
+        rows.own * rows.own.sum() / 2 / np.where(machine, machine[rows.own].sum(), (~machine)[rows.own].sum())
     )
-
-
-def _fit_corrections(
-    network: Adapted, rows: _Rows, taught: list[Source], job: Job[RidgeRecipe], calibration: Calibration
-) -> Tensor:
-    """Sets the network's corrections, and gives each row's from a fit that left its fold out."""
-    dev, count = rows.dev, job.recipe.folds
-    inputs, scores = torch.from_numpy(dev.observed.identities), dev.observed.evidence.synthetic
-    machine = dev.kind == "synthetic"
-    aims = (np.where(machine, _SURE, -_SURE) - calibration.offset) / calibration.scale
-    shortfall = np.where(machine, (aims - scores).clip(min=0), (aims - scores).clip(max=0))
-    one_hot = [dev.source == source.name for source in taught]
-    targets = torch.from_numpy(np.column_stack([shortfall * rows.own, *one_hot])).float()
-    regression = Regression(inputs, rows.weights, rows.folds)
-
-    held_out = torch.zeros(len(_PENALTIES), *targets.shape)
-    for fold in range(count):
-        job.progress("folds", fold, count)
-        for outputs, penalty in zip(held_out, _PENALTIES, strict=True):
-            slopes, offsets = regression.solve(targets, 1.0 * (rows.folds != fold), penalty)
-            outputs[rows.folds == fold] = inputs[rows.folds == fold] @ slopes.T + offsets
-    job.progress("folds", count, count)
-
-    def cost(choice: tuple[float, int]) -> float:
-        shift = choice[0] * held_out[choice[1], :, 0].numpy()
-        ratios, speech = calibration.scale * (scores + shift) + calibration.offset, dev.kind != "nonspeech"
-        return metrics.cllr(ratios[speech], machine[speech], _halves(rows)[speech])
-
-    # The synthetic score is corrected as far as that pays, and each source's output becomes its log odds.
-    gain, best = min(
-        product(_GAINS if _shows_both(rows, job.warn) else [0.0], range(len(_PENALTIES))), key=cost
-    )
-    outputs, lines = held_out[best], [torch.tensor([gain, 0.0])]
-    lines += [
-        logistic([output], is_own, 1.0 * machine, 1)
-        for output, is_own in zip(outputs.T[1:], one_hot, strict=True)
-    ]
-    scales, shifts = torch.stack(lines).T
-    slopes, offsets = regression.solve(targets, np.ones(len(dev)), _PENALTIES[best])
-    network.corrections.copy_(torch.column_stack([slopes * scales[:, None], offsets * scales + shifts]))
-    return outputs * scales + shifts
+    (read_out,), outputs = rows.regress(np.where(machine, 1.0, -1.0)[:, None], weights, _DETECTOR_PENALTY)
+    slope, trust, offset = logistic([outputs[:, 0], ratios], machine, weights, rising=2)
+    network.trust.fill_(trust)
+    blended = network.blended(ratios, familiar, slope * outputs[:, 0] + offset)
+    after, before = (metrics.cllr(each.numpy(), machine, weights) for each in (blended, ratios))
+    if after >= before:
+        network.trust.fill_(1)
+        return ratios.numpy()
+    network.detector.copy_(slope * read_out)
+    network.detector[-1] += offset
+    return blended.numpy()
 
 
 def _shows_both(rows: _Rows, warn: Warn) -> bool:
@@ -159,18 +158,13 @@ def _shows_both(rows: _Rows, warn: Warn) -> bool:
     return min(counts) >= _FEWEST_CLIPS // 2
 
 
-def _halves(rows: _Rows) -> np.ndarray:
-    """Weights by which the user's audio counts as much as all the rest."""
-    return rows.weights / np.where(rows.own, rows.own.sum(), (~rows.own).sum())
-
-
-def _corrected(network: Adapted, rows: _Rows, outputs: Tensor, sources: list[Source]) -> DevSet:
-    dev, evidence = rows.dev, rows.dev.observed.evidence
-    logits = network.with_own(torch.from_numpy(evidence.logits), outputs[:, 1:].double()).numpy()
+def _adapted(network: Adapted, dev: DevSet, ratios: np.ndarray, own: Tensor, sources: list[Source]) -> DevSet:
+    evidence = dev.observed.evidence
+    logits = network.with_own(torch.from_numpy(evidence.logits), own.double()).numpy()
     # A source that a row's fold of the base fit left out stays out, since the row plays a stranger.
     logits[:, : evidence.logits.shape[1]][np.isinf(evidence.logits)] = -np.inf
     truth = dev.truth.copy()
     for column in range(evidence.logits.shape[1], len(sources)):
         truth[dev.source == sources[column].name] = column
-    evidence = replace(evidence, logits=logits, synthetic=evidence.synthetic + outputs[:, 0].numpy())
+    evidence = replace(evidence, logits=logits, synthetic=ratios)
     return replace(dev, observed=replace(dev.observed, evidence=evidence), truth=truth)
