@@ -100,6 +100,14 @@ for model in sys.argv[1:]:
     assert done.stderr.count("Error: This model's front end needs torchaudio") == 2
 
 
+@pytest.mark.parametrize(("name", "library"), [("model-logmel", "torchaudio"), ("model-cores", "librosa")])
+def test_without_the_papers_extra_their_models_say_what_to_install(tracecli, monkeypatch, name, library):
+    monkeypatch.setitem(sys.modules, library, None)
+    monkeypatch.delitem(sys.modules, "trace_cli.features.cores", raising=False)
+    run = tracecli("scan", EXAMPLES / "flite.flac", "--model", FORMAT_1.with_name(name))
+    assert run.status == 1 and f"needs {library}" in run.err and "pip install librosa" in run.err
+
+
 def test_a_model_of_a_later_format_is_refused(tracecli, tmp_path):
     settings = shutil.copytree(FORMAT_1, tmp_path / "later") / "model.yaml"
     settings.write_text(settings.read_text().replace("format: 1", "format: 99"))

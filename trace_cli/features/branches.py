@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trace_cli.errors import UsageError
+from trace_cli.errors import TraceError, UsageError
 from trace_cli.features.batching import Batcher
 from trace_cli.features.hardware import choose_device
 from trace_cli.features.waveforms import Waveforms
@@ -49,6 +49,11 @@ def open_branch(settings: Mapping[str, Any], device: torch.device, precision: st
         return resolve_name(BRANCHES[kind])(device, precision, **options)
     except TypeError as error:
         raise UsageError(f"Wrong setting for the {kind} branch: {error}") from error
+    except ModuleNotFoundError as error:
+        raise TraceError(
+            f"The {kind} branch needs {error.name}, from the `papers` extra. "
+            "Run: pip install librosa torchaudio transformers"
+        ) from error
 
 
 class BranchSet:

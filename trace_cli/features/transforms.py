@@ -14,6 +14,8 @@ MEL = {**FRAMING, "norm": "slaney", "mel_scale": "slaney"}
 def load_transforms() -> ModuleType:
     try:
         from torchaudio import transforms
+    except ModuleNotFoundError:
+        raise  # `open_branch` says what to install
     except (ImportError, OSError, RuntimeError) as error:
         raise TraceError(
             f"This model's front end needs torchaudio, which does not load beside torch {torch.__version__} "
