@@ -8,6 +8,7 @@ from made_up_systems import EXAMPLES, clip_of, write_system, write_wav
 from trace_cli.audio.degrading import Degrader
 from trace_cli.audio.hashing import file_sha256
 from trace_cli.audio.recording import read_windows
+from trace_cli.library import profiles
 from trace_cli.library.opening import Tracing, open_tracing
 from trace_cli.library.store import Library
 
@@ -50,6 +51,28 @@ def test_it_is_found_in_a_voice_note_or_a_call(lite, clips, tmp_path, condition)
     lite("enroll", *clips)
     copy = write_wav(tmp_path / "copy.wav", Degrader()(clip_of(1, 7).astype(np.float32), condition, 0))
     assert lite("scan", copy).records[0]["candidates"][0]["source"] == "new_tts"
+
+
+def test_a_large_enrolment_degrades_a_sample_and_keeps_its_prototype(lite, corpus, tmp_path, monkeypatch):
+    clips, copies, degraded_windows = (
+        sorted((corpus / "audio" / "flite").iterdir()),
+        [],
+        profiles.degraded_windows,
+    )
+    monkeypatch.setattr(
+        profiles, "degraded_windows", lambda *a: copies.append(a[1:3]) or degraded_windows(*a)
+    )
+    lite("enroll", *clips, "--name", "new")
+    assert len(set(copies)) == len({sha256 for sha256, _ in copies}) == len(clips) == 70
+    copies.clear()
+    assert "0 new clips" in lite("enroll", *clips[:2], "--name", "new").out and not copies
+    for part in clips[:35], clips[35:]:
+        lite("enroll", *part, "--name", "new", "--force", "--library", tmp_path / "whole")
+    assert len(set(copies)) == 2 * len(clips)
+    sampled, whole = (
+        open_tracing("lite", at).tracer.enrolled.prototypes[0] for at in (None, tmp_path / "whole")
+    )
+    assert np.linalg.norm(sampled - whole) < 0.2 * np.linalg.norm(whole)
 
 
 def test_an_enrolled_file_is_marked_and_scored_as_if_it_were_not_enrolled(lite, clips, tmp_path):

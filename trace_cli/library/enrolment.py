@@ -14,7 +14,7 @@ from trace_cli.library import agreement
 from trace_cli.library.contents import Reference, StoredClip
 from trace_cli.library.excerpts import Excerpt, LeftOut, judge_files, list_files
 from trace_cli.library.opening import as_model, calibrated_tracer, open_tracing
-from trace_cli.library.profiles import profile_clip
+from trace_cli.library.profiles import profile_clip, stride_for
 from trace_cli.library.references import Progress, References
 from trace_cli.library.store import Library
 from trace_cli.library.vectors import packed
@@ -47,13 +47,6 @@ class Enrolment:
     expected_named: float | None = None
 
 
-@dataclass(frozen=True)
-class _Clip:
-    excerpt: Excerpt
-    profile: np.ndarray
-    observed: Observed
-
-
 def enroll(
     paths: Iterable[Path | str],
     name: str | None = None,
@@ -76,27 +69,29 @@ def enroll(
         raise UsageError(f"{name} is a synthetic source of this model. Give people another --name.")
     references = References(Library.at(library), model, progress)
     clips, repeated, left_out = _read(calibrated_tracer(references), files, human, progress)
-    new = [clip for clip in clips if clip.excerpt.sha256 not in references.owners]
+    new = [clip for clip in clips if clip.sha256 not in references.owners]
+    profiles: dict[str, np.ndarray] = {}
     ranks, warnings = np.zeros(0), []
     if new:
-        observed = Observed.join([clip.observed for clip in new])
-        warnings = _resemblances(reference, [clip.excerpt.judgement.finding for clip in new])
+        observed = Observed.join([clip.observed.pooled() for clip in new])
+        profiles = _profiles(model, new, stride_for(observed.identities), progress)
+        warnings = _resemblances(reference, [clip.judgement.finding for clip in new])
         if not human:  # people differ from one another, and a reference may hold many
-            ranks = _agreement(references, name, observed, np.stack([clip.profile for clip in new]), force)
+            ranks = _agreement(references, name, observed, np.stack([profiles[c.sha256] for c in new]), force)
     with references.library.writing() as store:
         store.add_source(reference)
         added = [
-            clip.excerpt.path
+            clip.path
             for clip in clips
             if store.add_clip(
-                _stored(clip.excerpt, name),
-                [packed(window) for window in clip.excerpt.windows],
-                {model.sha256: packed(clip.profile)},
+                _stored(clip, name),
+                [packed(window) for window in clip.windows],
+                {model.sha256: packed(profiles[clip.sha256])} if clip.sha256 in profiles else {},
             )
         ]
         count = len(store.contents().clips_of[name])
-    repeated += [clip.excerpt.path for clip in clips if clip.excerpt.path not in added]
-    fits = {clip.excerpt.path: float(rank) for clip, rank in zip(new, ranks, strict=False)}
+    repeated += [clip.path for clip in clips if clip.path not in added]
+    fits = {clip.path: float(rank) for clip, rank in zip(new, ranks, strict=False)}
     outliers = [path for path, rank in fits.items() if rank < agreement.lowest_rank(count - 1)]
     if 2 * len(outliers) >= count:
         warnings.append(
@@ -110,11 +105,11 @@ def enroll(
     )
 
 
-def _named_share(model: Model, library: Path, name: str, clips: Sequence[_Clip]) -> float:
+def _named_share(model: Model, library: Path, name: str, clips: Sequence[Excerpt]) -> float:
     tracing, named = open_tracing(model, library), []
     for clip in clips[:_MOST_TRIED]:
-        tracer = tracing.tracer_for(clip.excerpt.sha256)
-        named.append(tracer.judge(tracer.weigh(clip.excerpt.observed).pooled())[0].source == name)
+        tracer = tracing.tracer_for(clip.sha256)
+        named.append(tracer.judge(tracer.weigh(clip.observed).pooled())[0].source == name)
     return float(np.mean(named))
 
 
@@ -129,7 +124,7 @@ def _folder_name(given: Sequence[Path | str], files: Sequence[Path]) -> str:
 
 def _read(
     tracer: Tracer, files: Sequence[Path], human: bool, progress: Progress | None
-) -> tuple[list[_Clip], list[Path], list[LeftOut]]:
+) -> tuple[list[Excerpt], list[Path], list[LeftOut]]:
     model = tracer.model
     excerpts: dict[str, Excerpt] = {}
     repeated, left_out = [], []
@@ -141,17 +136,25 @@ def _read(
     if not excerpts:
         causes = "\n".join(f"{entry.path}: {entry.message}" for entry in left_out[:5])
         raise TraceError(f"Nothing was enrolled: no file holds usable speech.\n{causes}")
+    return list(excerpts.values()), repeated, left_out
 
-    def embed(excerpt: Excerpt) -> _Clip:
-        return _Clip(excerpt, *profile_clip(model, excerpt.sha256, excerpt.windows, excerpt.observed))
 
-    clips = []
-    with closing(model.branches.map(embed, excerpts.values())) as embedded:
-        for clip in embedded:
-            clips.append(clip)
+def _profiles(
+    model: Model, clips: Sequence[Excerpt], stride: int, progress: Progress | None
+) -> dict[str, np.ndarray]:
+    """By hash. Clips take their turns in that order too, so that the order of the files changes nothing."""
+
+    def embed(numbered: tuple[int, Excerpt]) -> tuple[str, np.ndarray]:
+        number, clip = numbered
+        return clip.sha256, profile_clip(model, clip.sha256, clip.windows, clip.observed, number, stride)
+
+    profiles = {}
+    with closing(model.branches.map(embed, enumerate(sorted(clips, key=lambda c: c.sha256)))) as embedded:
+        for sha256, profile in embedded:
+            profiles[sha256] = profile
             if progress:
-                progress(len(clips), len(excerpts))
-    return clips, repeated, left_out
+                progress(len(profiles), len(clips))
+    return profiles
 
 
 def _agreement(

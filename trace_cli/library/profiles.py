@@ -11,22 +11,44 @@ from trace_cli.model.interface import ENROLLED_CONDITIONS
 from trace_cli.model.observed import Observed
 from trace_cli.verdicts.engine import observe_batched
 
+_FEWEST_COPIES = 32  # for each condition
+_STEADY = 2.0  # copies times their mean cosine to one another, at which their mean has settled
+_LONGEST_STRIDE = 6  # so that no clip weighs much once others are removed
+
+
+def stride_for(identities: np.ndarray) -> int:
+    """From the clips' clean identities [K, I]. The less alike they are, the more copies their mean needs."""
+    likeness = float(np.square(identities.mean(0)).sum())
+    copies = max(_FEWEST_COPIES, _STEADY / likeness)
+    return int(np.clip(len(identities) // copies, 1, _LONGEST_STRIDE))
+
 
 def profile_clip(
-    model: Model, sha256: str, windows: Sequence[np.ndarray], clean: Observed | None = None
-) -> tuple[np.ndarray, Observed]:
-    """The clip's profile [P], and the clip as it stands, in one row. `clean` spares observing `windows`."""
+    model: Model,
+    sha256: str,
+    windows: Sequence[np.ndarray],
+    clean: Observed | None = None,
+    number: int = 0,
+    stride: int = 1,
+) -> np.ndarray:
+    """[P]. `clean` spares observing `windows`.
+
+    Each condition degrades one clip in `stride`, by their `number`, and what it changes counts for that many.
+    So the mean of profiles estimates that of every copy of every clip, and each derives from its clip alone.
+    """
+    own = (clean or observe_batched(model, windows)).pooled().identities[0]
     copies = [
-        clean if clean and condition == "clean" else observe_batched(model, _copy(windows, sha256, condition))
-        for condition in ENROLLED_CONDITIONS
+        observe_batched(model, _copy(windows, sha256, condition)).pooled().identities[0]
+        # Conditions take different clips, since the copies of one clip share much of its noise.
+        if condition != "clean" and (number + offset) % stride == 0
+        else own
+        for offset, condition in enumerate(ENROLLED_CONDITIONS)
     ]
-    observed = Observed.join([copy.pooled() for copy in copies])
-    return model.profiles(observed.identities[None])[0], observed[[ENROLLED_CONDITIONS.index("clean")]]
+    plain, degraded = model.profiles(np.array([[own] * len(copies), copies]))
+    return plain + stride * (degraded - plain)
 
 
 def _copy(windows: Sequence[np.ndarray], sha256: str, condition: str) -> Sequence[np.ndarray]:
-    if condition == "clean":
-        return windows
     degraded = [
         w.samples for samples in windows for w in degraded_windows(samples, sha256, condition, Degrader())
     ]

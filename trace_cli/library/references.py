@@ -78,7 +78,7 @@ class References:
             clip = self.library.contents().clips[sha256]
             remove = shlex.join(["tracecli", "sources", "remove", clip.source, "--clip", sha256])
             raise self.library.damaged(f"the clip {clip.file}", f"Run `{remove}`, and enrol it again.")
-        return packed(profile_clip(self.model, sha256, list(map(unpacked, windows)))[0])
+        return packed(profile_clip(self.model, sha256, list(map(unpacked, windows))))
 
     def _keep(self, sha256: str, vector: bytes) -> None:
         if not self.library.cache(lambda store: store.put_profile(sha256, self.model.sha256, vector)):
