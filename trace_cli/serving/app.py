@@ -29,9 +29,7 @@ _INVALID = RequestValidationError, WebSocketRequestValidationError
 
 def build_app(service: Service, access: Access) -> ASGIApp:
     # FastAPI's own pages of documentation load scripts from the internet.
-    app = FastAPI(
-        title="tracecli", version=__version__, description=_DESCRIPTION, docs_url=None, redoc_url=None
-    )
+    app = FastAPI(title="tracecli", version=__version__, description=_DESCRIPTION, docs=None)
     home = page.home(needs_token=bool(access.token))
 
     @app.post("/v1/scan")
