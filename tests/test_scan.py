@@ -200,5 +200,10 @@ def test_a_scan_imports_nothing_that_only_other_commands_need(model):
     assert "torch" in imported and not imported & set(f"{training} {reports} {serving} {on_demand}".split())
 
 
+def test_help_gives_each_commands_whole_summary(tracecli):
+    listing = " ".join(tracecli("--help").out.partition("Commands:")[2].split())
+    assert "or Audacity labels." in listing and "..." not in listing
+
+
 def test_every_exported_name_exists():
     assert all(getattr(trace_cli, name) for name in trace_cli.__all__)

@@ -114,7 +114,9 @@ def connect(address: str, device: str = "auto") -> Iterator[Pool]:
     try:
         import ray.data
     except ImportError as error:
-        raise UsageError('--ray needs Ray. Install it with: pip install "ray[data]>=2.61"') from error
+        raise UsageError(
+            '--ray needs Ray, which has no build for Python 3.15. Under 3.14: pip install "ray[data]>=2.61"'
+        ) from error
     try:
         if address != "auto":  # Ray itself would keep trying for minutes
             host, _, port = address.rpartition(":")

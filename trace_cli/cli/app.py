@@ -63,7 +63,8 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            # Without `short_help`, the list of commands cuts a summary off at the margin.
+            app.command(name, short_help=command.__doc__.partition("\n")[0])(command)
     return app
 
 

@@ -101,10 +101,13 @@ def _show(done: Clustering) -> None:
 
 
 def _heading(group: Group) -> str:
+    from trace_cli.model.settings import NONE_OF_THESE
+
     parts = [f"Group {group.number}: {counted(group.files, 'file')}, {group.synthetic:,} shown synthetic"]
     parts.append(f"source {group.source or 'not known'}")
     for name, likely in group.factors.items():
-        parts.append(
-            f"{name} {likely.guess}" if likely.sure else f"{name} perhaps {likely.guess} ({likely.share:.0%})"
-        )
+        if likely.sure:
+            parts.append(f"{name} {likely.guess}")
+        elif likely.guess != NONE_OF_THESE:
+            parts.append(f"{name} perhaps {likely.guess} ({likely.share:.0%})")
     return "; ".join(parts)
