@@ -2,6 +2,8 @@ import csv
 import json
 import runpy
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from itertools import islice
 from pathlib import Path
@@ -185,6 +187,12 @@ def test_damaged_features_in_the_cache_are_computed_again(mlaad, tmp_path, value
     (entry,) = tmp_path.rglob("*.npy")
     np.save(entry, np.full_like(np.load(entry), value))
     assert extractor.extract(requests).load()["quality"].equal(sound)
+
+
+def test_nothing_follows_a_fits_last_line(mlaad, tmp_path):
+    arguments = ["prototypes-2b", "--data", mlaad[0], "--out", tmp_path / "model", *sets(*RESNET)]
+    run = subprocess.run([sys.executable, "-m", "trace_cli", "train", *arguments], capture_output=True)
+    assert run.stderr.splitlines()[-1].startswith(b"Wrote prototypes-2b")
 
 
 def test_the_gate_is_frozen_during_the_warm_up(train, tmp_path):

@@ -75,10 +75,16 @@ def _explained(error: TraceError | OSError) -> str:
     return str(error)
 
 
+def _skip_last_collection() -> None:
+    # Triton, which torch's optimisers import, prints a page about leaks if its objects are not collected.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     # Otherwise the collector walks torch's objects again and again during its import, and once more at exit.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     # A command's start-up pays for its own imports only.
     app = build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
     try:
