@@ -15,10 +15,11 @@ from trace_cli.corpora.reading import read_corpus
 from trace_cli.features.extraction import Extractor
 from trace_cli.methods.default import fit, held_out, network
 from trace_cli.methods.default.regressions import Regressions
-from trace_cli.methods.default.table import Table, chosen_copies, numbered
+from trace_cli.methods.default.table import Table, numbered
 from trace_cli.model.devset import DevSet
 from trace_cli.training.backgrounds import degrader_for
 from trace_cli.training.recipes import load_recipe
+from trace_cli.training.sampling import chosen_copies
 
 
 def figures(dev: DevSet, cells: np.ndarray, unedited: np.ndarray) -> list[float]:

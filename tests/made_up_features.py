@@ -10,10 +10,10 @@ import torch
 
 from trace_cli.corpora.clip import Clip
 from trace_cli.methods.default.fit import fit
-from trace_cli.methods.default.table import place
 from trace_cli.model.folder import Model
 from trace_cli.training.job import Job
 from trace_cli.training.recipes import load_recipe
+from trace_cli.training.sampling import place
 
 SIZE = 48
 RECIPE = load_recipe("lite", ["conditions=[clean, telephone]", "folds=4", "least_ratio=1"])

@@ -17,9 +17,10 @@ from trace_cli.methods.default.fit import fit_table, nameable
 from trace_cli.methods.default.linear import Regression, whitening, within_covariance
 from trace_cli.methods.default.network import Outputs
 from trace_cli.methods.default.regressions import Regressions
-from trace_cli.methods.default.table import Table, chosen_copies, make_folds
+from trace_cli.methods.default.table import Table, make_folds
 from trace_cli.model.folder import Model
 from trace_cli.model.settings import NONE_OF_THESE
+from trace_cli.training.sampling import chosen_copies
 from trace_cli.verdicts.tracer import Tracer
 
 CLIPS = corpus()

@@ -27,6 +27,7 @@ COMMANDS = (
     "verify",
     "extract",
     "train",
+    "distil",
     "evaluate",
     "download",
 )

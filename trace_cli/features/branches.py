@@ -20,6 +20,7 @@ BRANCHES = {
     "quality": "trace_cli.features.quality:Quality",
     "fingerprint": "trace_cli.features.fingerprint:Fingerprint",
     "w2vbert": "trace_cli.features.w2vbert:W2vBert",
+    "student": "trace_cli.features.student:StudentBranch",
     "wav2vec2": "trace_cli.features.wav2vec2:Wav2Vec2",
     "cores": "trace_cli.features.cores:Cores",
     "logmel": "trace_cli.features.logmel:LogMel",

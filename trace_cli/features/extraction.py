@@ -104,7 +104,7 @@ class Extractor:
     def _extract(
         self, requests: Sequence[Request], progress: Callable[[int], None] | None, outlined: bool
     ) -> tuple[Features, list[Outline | None]]:
-        views = [self._view(condition) for _, condition in requests]
+        views = [self.view(condition) for _, condition in requests]
         size = max(_REQUESTS_PER_TASK, self.branches.batcher.usual // 2)
         tasks = [range(len(requests))[i : i + size] for i in range(0, len(requests), size)]
         entries: list[_Entry] = []
@@ -121,7 +121,7 @@ class Extractor:
         features = Features(requests, [entry.sha256 for entry in entries], owner, failed, self.shelves, views)
         return features, [entry.outline for entry in entries]
 
-    def _view(self, condition: str) -> str:
+    def view(self, condition: str) -> str:
         """A condition's name in the cache, which tells apart the noises and rooms that it draws on."""
         draws = any(step in condition for step in ("noise", "room", "random"))
         return f"{condition}.{self._backgrounds}" if draws else condition

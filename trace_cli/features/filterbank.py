@@ -1,10 +1,18 @@
 """w2v-BERT's input: Kaldi-style log-mel frames, normalised over the window and stacked in pairs."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import layer_norm
+
+from trace_cli.features.waveforms import Waveforms
 
 FRAME, HOP, FFT, BANDS = 400, 160, 512, 80
 SHORTEST = FRAME + HOP  # samples in one stacked frame
+# Kernels are built anew for each length, so lengths are rounded up to a few.
+_FRAME_MULTIPLE = 8
 
 
 def count_frames[Count: (int, Tensor)](samples: Count) -> Count:
@@ -22,6 +30,13 @@ class FilterBank:
         window = torch.hann_window(FRAME, periodic=False, dtype=torch.float64) ** 0.85 * 2**15
         self._window = window.float().to(device)
         self._filters = _mel_filters().float().to(device)
+
+    def frames_of(self, windows: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+        """Normalised frames [B, T, 160], 50 a second, and how many of each window's are real."""
+        batch = Waveforms.of(windows, self._window.device)
+        frames = -(-count_frames(max(*batch.sizes, SHORTEST)) // (2 * _FRAME_MULTIPLE)) * _FRAME_MULTIPLE
+        counts = count_frames(batch.lengths.clamp(min=SHORTEST))
+        return layer_norm(self(batch.padded(samples_for(frames)), counts), (2 * BANDS,)), counts // 2
 
     def __call__(self, samples: Tensor, counts: Tensor) -> Tensor:
         """[B, samples_for(T)] of which `counts` [B] frames are real -> [B, T, 160]."""

@@ -12,21 +12,19 @@ from torch.nn import functional
 
 from trace_cli.errors import UsageError
 from trace_cli.features.conformer import Attention, Batch, Convolution, FeedForward, by_batch, hidden_inputs
-from trace_cli.features.filterbank import BANDS, SHORTEST, FilterBank, count_frames, samples_for
+from trace_cli.features.filterbank import SHORTEST, FilterBank
 from trace_cli.features.hardware import FLOAT_TYPES, choose_precision, native_precisions
 from trace_cli.features.prepared import load_prepared
-from trace_cli.features.waveforms import Waveforms
 
 POINTS = ("ffn1", "attention", "conv", "out")
 STATISTICS = ("mean", "std")
 SPANS = ("window", "quarters")
+_FRAMES = "frames"
 WIDTH = 1024
 INNER = ("hidden", "spread")  # points inside ffn1
 _SWISH_FLOOR = 0.3  # swish is never below -0.28
 _LEAST_VARIANCE = 1e-3
 DEFAULT_TAPS = ("3.out",)
-# Kernels are built anew for each length, so lengths are rounded up to a few.
-_FRAME_MULTIPLE = 8
 # Every core runs passes of its own, so with many cores smaller passes keep memory down.
 _WINDOWS_PER_PASS = min(max(16 // (os.cpu_count() or 1), 2), 8)
 
@@ -104,6 +102,11 @@ class W2vBert:
         singles = [[window] for window in windows]
         return _joined([self.encode(singles[i : i + size], spans) for i in range(0, len(singles), size)])
 
+    @torch.no_grad()
+    def frames(self, window: np.ndarray) -> Tensor:
+        """[T, values]: the taps before any pooling, for a student to imitate."""
+        return self.encode([[window]], [_FRAMES])[_FRAMES][0].float()
+
     def encode(self, groups: Sequence[Sequence[np.ndarray]], spans: Sequence[str]) -> dict[str, Tensor]:
         """One pass through the layers. Each group of windows is padded to its longest, and masked."""
         inputs, batches = zip(*map(self._project, groups), strict=True)
@@ -132,21 +135,15 @@ class W2vBert:
         return functional.layer_norm(x, (WIDTH,), *self._identity)
 
     def _project(self, windows: Sequence[np.ndarray]) -> tuple[Tensor, Batch]:
-        samples, counts = self._pad(windows)
-        x = functional.layer_norm(self._filter_bank(samples, counts), (2 * BANDS,))
+        x, lengths = self._filter_bank.frames_of(windows)
         x = functional.linear(x, self._projection["weight"], self._projection["bias"])
-        return x.flatten(0, 1).to(self._dtype), Batch(counts // 2, x.shape[1])
-
-    def _pad(self, windows: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
-        batch = Waveforms.of(windows, self.device)
-        frames = -(-count_frames(max(*batch.sizes, SHORTEST)) // (2 * _FRAME_MULTIPLE)) * _FRAME_MULTIPLE
-        return batch.padded(samples_for(frames)), count_frames(batch.lengths.clamp(min=SHORTEST))
+        return x.flatten(0, 1).to(self._dtype), Batch(lengths, x.shape[1])
 
     def _pool_inner(self, spans: Sequence[str], inputs: Tensor, batch: Batch) -> tuple[_Pooled, _Pooled]:
         inputs = inputs.float()
-        spread = {span: (v + _LEAST_VARIANCE).log() for span, v in _variances(spans, inputs, batch).items()}
+        spread = {span: log_variance(v) for span, v in _variances(spans, inputs, batch).items()}
         hidden = self._pool(spans, functional.silu(inputs, inplace=True), batch)
-        return {span: (values + _SWISH_FLOOR).log() for span, values in hidden.items()}, spread
+        return {span: log_swish(values) for span, values in hidden.items()}, spread
 
     def _pool(self, spans: Sequence[str], x: Tensor, batch: Batch) -> _Pooled:
         x = x.float()
@@ -156,7 +153,17 @@ class W2vBert:
         return {span: torch.cat([values[name][span] for name in self._statistics], 2) for span in spans}
 
 
+def log_swish(means: Tensor) -> Tensor:
+    return (means + _SWISH_FLOOR).log()
+
+
+def log_variance(variances: Tensor) -> Tensor:
+    return (variances + _LEAST_VARIANCE).log()
+
+
 def _shares(span: str, batch: Batch) -> Tensor:
+    if span == _FRAMES:
+        return torch.eye(batch.shape[1], device=batch.shares.device)[None]
     return batch.shares if span == "window" else batch.quarter_shares
 
 

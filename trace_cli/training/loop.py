@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor
 
 from trace_cli.errors import TraceError
@@ -18,7 +18,7 @@ from trace_cli.features.hardware import native_precisions
 from trace_cli.model.interface import Network
 from trace_cli.training.checkpoints import History, load_checkpoint, save_checkpoint
 from trace_cli.training.finishing import observe_all
-from trace_cli.training.job import Job
+from trace_cli.training.job import Job, Progress
 from trace_cli.training.pool import Pool
 from trace_cli.training.recipes import Recipe
 from trace_cli.writing import write_file
@@ -27,13 +27,19 @@ from trace_cli.writing import write_file
 Steps = Callable[[int, np.random.Generator], Iterator[dict[str, Tensor]]]
 
 
-class LoopRecipe(Recipe):
+class Schedule(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    seed: int = Field(0, ge=0, lt=2**32)
     epochs: int = Field(ge=1)
     min_steps_per_epoch: int = Field(1, ge=1)  # a small corpus is passed over several times an epoch
     batch_size: int = Field(ge=2)
     learning_rate: float = Field(gt=0)
     weight_decay: float = Field(0, ge=0)  # AdamW, which at 0 is Adam
     clip_norm: float | None = Field(None, gt=0)
+
+
+class LoopRecipe(Schedule, Recipe):
     clean_share: float = Field(0.5, ge=0, le=1)  # of draws, where there are degraded copies too
     mixed_precision: bool = True  # bf16, on hardware that has it
     validate_every: int = Field(5, ge=1)
@@ -46,19 +52,38 @@ def autocast(job: Job[LoopRecipe]) -> torch.autocast:
 
 
 def run_epochs(job: Job[LoopRecipe], network: Network[Any], steps: Steps, clips: int, dev: Pool) -> History:
+    def validate(epoch: int) -> dict[str, float]:
+        if epoch % job.recipe.validate_every and epoch < job.recipe.epochs:
+            return {}
+        guesses = observe_all(network, dev.features).evidence.logits.argmax(1)
+        return {"dev_accuracy": float((guesses == dev.labels.numpy()).mean())}
+
+    history = descend(job.recipe, network.to(job.device), steps, clips, job.work, job.progress, validate)
+    _write_log(job.out, history)
+    return history
+
+
+def descend(
+    recipe: Schedule,
+    network: torch.nn.Module,
+    steps: Steps,
+    clips: int,
+    work: Path,
+    progress: Progress,
+    validate: Callable[[int], dict[str, float]] = lambda epoch: {},
+) -> History:
     """Each epoch is seeded by its number, so a resumed fit ends on the weights of an unbroken one."""
-    recipe = job.recipe
     per_epoch = max(recipe.min_steps_per_epoch, math.ceil(clips / recipe.batch_size))
     total = recipe.epochs * per_epoch
-    parameters = [parameter for parameter in network.to(job.device).parameters() if parameter.requires_grad]
+    parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(parameters, weight_decay=recipe.weight_decay, fused=True)
-    checkpoint = job.work / "checkpoint.safetensors"
+    checkpoint = work / "checkpoint.safetensors"
     history = load_checkpoint(checkpoint, network, optimiser)
     for epoch in range(len(history), recipe.epochs):
         rng = np.random.default_rng([recipe.seed, epoch])
         torch.manual_seed(int(rng.integers(2**32)))
         network.train()
-        sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=job.device))
+        sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=parameters[0].device))
         for step, terms in enumerate(islice(steps(epoch, rng), per_epoch), epoch * per_epoch):
             rate = recipe.learning_rate * (1 + math.cos(math.pi * step / total)) / 2
             optimiser.param_groups[0]["lr"] = rate
@@ -69,18 +94,14 @@ def run_epochs(job: Job[LoopRecipe], network: Network[Any], steps: Steps, clips:
             optimiser.zero_grad()
             for name, value in terms.items():
                 sums[name] += value.detach()
-            job.progress("training", step + 1, total)
+            progress("training", step + 1, total)
         row = {"epoch": epoch + 1, "step": (epoch + 1) * per_epoch, "learning_rate": rate}
         row |= {name: float(value) / per_epoch for name, value in sums.items()}
         if not math.isfinite(row["loss"]):
             raise TraceError(f"The loss diverged in epoch {epoch + 1}. Try a lower learning_rate.")
-        if (epoch + 1) % recipe.validate_every == 0 or epoch + 1 == recipe.epochs:
-            guesses = observe_all(network, dev.features).evidence.logits.argmax(1)
-            row["dev_accuracy"] = float((guesses == dev.labels.numpy()).mean())
-        history.append(row)
+        history.append(row | validate(epoch + 1))
         save_checkpoint(checkpoint, network, optimiser, history)
-        _write_log(job.work, history)
-    _write_log(job.out, history)
+        _write_log(work, history)
     return history
 
 

@@ -40,13 +40,21 @@ def bundled_recipes() -> dict[str, Path]:
 
 def load_recipe(recipe: str | Path, changes: Sequence[str] = ()) -> Recipe:
     """A bundled name or a YAML file, after `key=value` changes whose keys may be dotted."""
-    values = _read(str(recipe), Path(), ())
-    for change in changes:
-        _apply(values, change)
+    values = read_recipe(recipe, changes)
     method = values.get("method")
     if not isinstance(method, str) or method not in METHODS:
         raise UsageError(f"Recipe {recipe}: `method` must be one of {', '.join(METHODS)}.")
-    kind: type[Recipe] = fit_module(method).RECIPE
+    return validated(fit_module(method).RECIPE, values, recipe)
+
+
+def read_recipe(recipe: str | Path, changes: Sequence[str]) -> dict[str, Any]:
+    values = _read(str(recipe), Path(), ())
+    for change in changes:
+        _apply(values, change)
+    return values
+
+
+def validated[S: BaseModel](kind: type[S], values: dict[str, Any], recipe: str | Path) -> S:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
@@ -89,7 +97,7 @@ def _parse(text: str | bytes, what: str) -> Any:
         raise UsageError(f"{what} is not valid YAML: {error}") from error
 
 
-def _explain(fault: Any, kind: type[Recipe]) -> str:
+def _explain(fault: Any, kind: type[BaseModel]) -> str:
     key = ".".join(map(str, fault["loc"]))
     if fault["type"] != "extra_forbidden":
         return f"{key}: {fault['msg']}" if key else fault["msg"]

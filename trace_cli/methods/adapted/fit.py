@@ -13,13 +13,14 @@ from trace_cli.methods.adapted.network import Adapted
 from trace_cli.methods.default.fit import nameable
 from trace_cli.methods.default.linear import Regression, logistic
 from trace_cli.methods.default.recipe import RidgeRecipe
-from trace_cli.methods.default.table import Table, chosen_copies, deal_units, numbered
+from trace_cli.methods.default.table import Table, deal_units, numbered
 from trace_cli.model.devset import DevSet
 from trace_cli.model.folder import Model, calibrated
 from trace_cli.model.settings import Source
 from trace_cli.training.finishing import observe_all, read_clip_table, write_model
 from trace_cli.training.gains import write_gains
 from trace_cli.training.job import Job, Warn, extract_requests
+from trace_cli.training.sampling import chosen_copies
 from trace_cli.verdicts.operating import count_clips
 
 _PENALTY, _DETECTOR_PENALTY = 0.3, 1.0

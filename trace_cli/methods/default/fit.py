@@ -14,11 +14,12 @@ from trace_cli.methods.default.network import Embedding, Ridge
 from trace_cli.methods.default.recipe import RidgeRecipe
 from trace_cli.methods.default.regressions import Regressions, questions
 from trace_cli.methods.default.swings import fit_swings
-from trace_cli.methods.default.table import Table, chosen_copies, families_among, make_folds
+from trace_cli.methods.default.table import Table, families_among, make_folds
 from trace_cli.model.devset import DevSet
 from trace_cli.model.settings import NONE_OF_THESE, ModelSettings, Source
 from trace_cli.training.finishing import describe_source, write_model
 from trace_cli.training.job import Job, Progress, Warn, extract_requests
+from trace_cli.training.sampling import chosen_copies
 from trace_cli.training.trial_enrolments import fit_matching_by_rate
 
 _FEWEST_CLIPS = 5  # to be named; a system with fewer is background

@@ -12,7 +12,7 @@ from trace_cli.audio.recording import read_samples
 from trace_cli.audio.windows import LEVEL, SAMPLE_RATE, WINDOW_SECONDS
 from trace_cli.corpora.clip import Clip
 from trace_cli.corpora.splitting import draw
-from trace_cli.methods.default.table import name_of, sampled
+from trace_cli.training.sampling import name_of, sampled
 
 _OTHER_KIND = 0.7  # the rest join two people or two machines, or any change would be the label
 _RETURNS = 0.3  # to the first speaker

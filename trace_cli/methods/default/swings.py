@@ -14,8 +14,9 @@ from trace_cli.methods.default.linear import Regression
 from trace_cli.methods.default.network import QUARTERS_BRANCH
 from trace_cli.methods.default.recipe import RidgeRecipe
 from trace_cli.methods.default.splices import make_splices
-from trace_cli.methods.default.table import Table, place
+from trace_cli.methods.default.table import Table
 from trace_cli.training.job import Job, counting
+from trace_cli.training.sampling import place
 
 # What the differences between a window's quarters weigh against its mean.
 _WITHIN, _WITHIN_SPLICE = 3.0, 10.0
