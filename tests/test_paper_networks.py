@@ -126,6 +126,14 @@ def wav2vec2_folder():
         pytest.skip(f"cannot download {BASE}: {error}")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def hub_timeout():
+    """HF_HUB_ETAG_TIMEOUT may be set to years, which overflows the hub client's wait for a connection."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 300)
+        yield
+
+
 def test_wav2vec2_agrees_with_transformers(speech, wav2vec2_folder):
     from transformers import Wav2Vec2FeatureExtractor, Wav2Vec2Model
 
