@@ -69,7 +69,7 @@ def test_a_padded_batch_gives_each_window_its_own_result(tmp_path):
     branch = open_branch({"kind": "student", "weights": str(path)}, CPU)
     windows = [speech(0)[:50000], speech(1)[:9000], speech(2)[:2700]]
     torch.testing.assert_close(branch.of_batch(windows), branch(windows), atol=2e-3, rtol=1e-3)
-    assert np.isfinite(branch([np.zeros(300, np.float32)])).all()
+    assert branch([np.zeros(300, np.float32)]).isfinite().all()
 
 
 def test_a_missing_student_is_named(tmp_path):
