@@ -64,6 +64,13 @@ def test_a_large_enrolment_degrades_a_sample_and_keeps_its_prototype(lite, corpu
     )
     lite("enroll", *clips, "--name", "new")
     assert len(set(copies)) == len({sha256 for sha256, _ in copies}) == len(clips) == 70
+    first, prototype = set(copies), open_tracing("lite").tracer.enrolled.prototypes[0]
+    copies.clear()
+    with Library.at().writing() as store:  # which is what a new model finds
+        store.db.execute("DELETE FROM profiles")
+        store.db.execute("DELETE FROM prototypes")
+    assert open_tracing("lite").tracer.enrolled.prototypes[0] == pytest.approx(prototype, abs=1e-5)
+    assert set(copies) == first
     copies.clear()
     assert "0 new clips" in lite("enroll", *clips[:2], "--name", "new").out and not copies
     for part in clips[:35], clips[35:]:

@@ -128,7 +128,7 @@ def test_another_model_embeds_the_stored_speech_once(lite, tracecli, clips, quer
     expected = best(lite("scan", query))
     shutil.rmtree(clips[0].parent)
     assert best(tracecli("scan", query, "--model", other_model)) == pytest.approx(expected, abs=1e-3)
-    monkeypatch.setattr(profiles, "profile_clip", None)
+    monkeypatch.setattr(profiles, "identity_of", None)
     assert best(tracecli("scan", query, "--model", other_model))["source"] == "new_tts"
 
 

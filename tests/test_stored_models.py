@@ -108,6 +108,12 @@ def test_without_the_papers_extra_their_models_say_what_to_install(tracecli, mon
     assert run.status == 1 and f"needs {library}" in run.err and "pip install librosa" in run.err
 
 
+def test_another_missing_library_is_not_blamed_on_the_extra(tracecli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "trace_cli.features.cores", None)
+    run = tracecli("scan", EXAMPLES / "flite.flac", "--model", FORMAT_1.with_name("model-cores"))
+    assert run.status == 1 and "Install tracecli again" in run.err and "papers" not in run.err
+
+
 def test_a_model_of_a_later_format_is_refused(tracecli, tmp_path):
     settings = shutil.copytree(FORMAT_1, tmp_path / "later") / "model.yaml"
     settings.write_text(settings.read_text().replace("format: 1", "format: 99"))

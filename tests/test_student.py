@@ -59,6 +59,16 @@ def test_a_student_learns_and_a_killed_run_ends_on_the_same_weights(distil, tmp_
     assert branch([speech(0)[:20000]]).shape == (1, 2 * 3 * 16)
 
 
+def test_an_unreadable_clip_is_left_out_with_a_warning(distil, tmp_path):
+    next(tmp_path.glob("*.wav")).write_bytes(b"RIFF")
+    run = distil("student.safetensors", "conditions=[clean]", "epochs=1", "min_steps_per_epoch=1")
+    assert run.status == 0 and "1 of 6 copies of clips are left out" in run.err
+
+
+def test_a_tap_with_no_frames_is_refused(distil):
+    assert "no value for a single frame" in distil("none.safetensors", "tap=1.spread").err
+
+
 def test_clips_shorter_than_a_crop_are_a_clear_error(distil):
     assert "have 3.6 s of speech" in distil("none.safetensors", "crop=180").err
 

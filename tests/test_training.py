@@ -286,6 +286,28 @@ def test_extract_fills_a_cache_that_numpy_reads_and_train_uses(train, tracecli, 
     assert train("nearest-neighbour", CORES, options=cache).status == 0
 
 
+@pytest.mark.parametrize(
+    ("recipe", "changes"),
+    [
+        ("cores-only", [*FUSION, "branches={quality: {kind: quality}}", "conditions=[clean, noise]"]),
+        ("lite", ["copies=0.5", "conditions=[clean, noise]"]),
+    ],
+)
+def test_extract_degrades_only_what_train_reads(train, tracecli, mlaad, monkeypatch, recipe, changes):
+    asked, extract = set(), Extractor.extract
+
+    def recorded(self, requests, *rest):
+        asked.update((path, condition) for path, condition in requests if condition != "clean")
+        return extract(self, requests, *rest)
+
+    monkeypatch.setattr(Extractor, "extract", recorded)
+    assert tracecli("extract", *mlaad, "--recipe", recipe, *sets(*changes)).status == 0
+    extracted = asked.copy()
+    asked.clear()
+    train(recipe, *changes)
+    assert asked and asked == extracted
+
+
 def test_the_corpus_table_has_a_row_for_each_recipe_and_lambda(mlaad, tmp_path):
     main = runpy.run_path(Path(__file__).parent.parent / "benchmarks" / "corpus_table.py")["main"]
     arguments = [*mlaad, "--models", tmp_path, "--out", tmp_path / "table.md", "--lambdas", 0, 1]

@@ -84,7 +84,7 @@ def test_every_tap_matches_transformers(encoder, windows, expected):
 
 
 def test_a_masked_batch_gives_each_window_its_own_result(exact, windows, expected):
-    batched = exact.encode([windows[:2], windows[2:3]], SPANS)
+    batched = exact.of_groups([windows[:2], windows[2:3]], SPANS)
     torch.testing.assert_close(batched["window"], expected[:3], atol=1e-4, rtol=1e-4)
     alone = exact.over(["quarters"], windows[:3])["quarters"]
     torch.testing.assert_close(batched["quarters"], alone, atol=1e-3, rtol=1e-3)

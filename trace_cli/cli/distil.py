@@ -8,7 +8,7 @@ import typer
 from trace_cli.bundled import bundled_folder
 from trace_cli.cli.loading import fetch_encoders
 from trace_cli.cli.options import DeviceOption, PrecisionOption
-from trace_cli.cli.stages import CacheOption, NoiseOption, RoomsOption, SetOption, stage_bars
+from trace_cli.cli.stages import CacheOption, NoiseOption, RoomsOption, SetOption, stage_bars, warn
 from trace_cli.cli.telling import tell
 from trace_cli.errors import UsageError
 
@@ -52,5 +52,5 @@ def distil(
     extractor = Extractor(branches, device, precision, cache, degrader_for(data, noise, rooms))
     fetch_encoders(branches)
     with stage_bars() as progress:
-        history = distilling.distil(chosen, clips, extractor, out, progress)
+        history = distilling.distil(chosen, clips, extractor, out, progress, warn)
     tell(f"Wrote {out}. It explains {1 - history[-1]['unexplained']:.0%} of the encoder's frames.")

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from trace_cli.errors import TraceError
 
@@ -14,6 +16,14 @@ _CUDA_MOST = 256
 _CUDA_BYTES_PER_WINDOW = 48 << 20  # a generous guess, which halving corrects
 _CPU_MOST = 512
 _CPU_USUAL = 8
+
+
+def singly_on_cpu(
+    of_batch: Callable[[Sequence[np.ndarray]], Tensor], windows: Sequence[np.ndarray], device: torch.device
+) -> Tensor:
+    """One window's frames fit a core's cache; a GPU wants the whole batch."""
+    batches = [[window] for window in windows] if device.type == "cpu" else [windows]
+    return torch.cat([of_batch(batch) for batch in batches])
 
 
 class Batcher:

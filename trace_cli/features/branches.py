@@ -25,6 +25,7 @@ BRANCHES = {
     "cores": "trace_cli.features.cores:Cores",
     "logmel": "trace_cli.features.logmel:LogMel",
 }
+_PAPERS_EXTRA = ("librosa", "numba", "torchaudio", "transformers")
 
 # A name for each branch, and under it a `kind`, that kind's options and perhaps the span to pool `over`.
 BranchSettings = Mapping[str, Mapping[str, Any]]
@@ -51,9 +52,11 @@ def open_branch(settings: Mapping[str, Any], device: torch.device, precision: st
     except TypeError as error:
         raise UsageError(f"Wrong setting for the {kind} branch: {error}") from error
     except ModuleNotFoundError as error:
+        if str(error.name).partition(".")[0] not in _PAPERS_EXTRA:
+            raise TraceError(f"The {kind} branch cannot load: {error}. Install tracecli again.") from error
         raise TraceError(
             f"The {kind} branch needs {error.name}, from the `papers` extra. "
-            "Run: pip install librosa torchaudio transformers"
+            f"Run: pip install {' '.join(_PAPERS_EXTRA)}"
         ) from error
 
 

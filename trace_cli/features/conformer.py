@@ -24,11 +24,15 @@ class Batch:
     def __init__(self, lengths: Tensor, frames: int) -> None:
         self.shape = len(lengths), frames
         self._lengths = lengths
-        self._time = time = torch.arange(frames, device=lengths.device)
-        real = time < lengths[:, None, None]
-        self.shares = real / lengths[:, None, None]  # [B, 1, T]: each frame's weight in a mean
-        distances = (time - time[:, None]).clamp_(-LEFT, RIGHT).add_(LEFT)
-        self.table_rows = distances.where(real[:, None], _PADDING)  # [B, 1, T queries, T keys]
+        self._time = torch.arange(frames, device=lengths.device)
+        self.real = self._time < lengths[:, None, None]  # [B, 1, T]: false on padding
+        self.shares = self.real / lengths[:, None, None]  # [B, 1, T]: each frame's weight in a mean
+
+    @cached_property
+    def table_rows(self) -> Tensor:
+        """[B, 1, T queries, T keys]: where each pair's distance lies in attention's table."""
+        distances = (self._time - self._time[:, None]).clamp_(-LEFT, RIGHT).add_(LEFT)
+        return distances.where(self.real[:, None], _PADDING)
 
     @cached_property
     def quarter_shares(self) -> Tensor:

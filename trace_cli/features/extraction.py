@@ -1,11 +1,12 @@
 """Features of labelled clips, clean or degraded, through the cache."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +24,9 @@ from trace_cli.features.hardware import choose_precision
 from trace_cli.features.shelves import Outlines, Shelf, default_cache
 
 Request = tuple[Path, str]  # a file and a condition
+NO_SPEECH = "no speech"
 _REQUESTS_PER_TASK = 12
+_AUDIO = {"audio": [WINDOWING_VERSION, DEGRADING_VERSION]}
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class _Entry:
     sha256: str
     windows: int = 0
     outline: Outline | None = None
-    fault: str = "no speech"  # why there is no window
+    fault: str = NO_SPEECH  # why there is no window
 
 
 class Extractor:
@@ -85,12 +88,13 @@ class Extractor:
 
     def _open_shelves(self, precision: str) -> None:
         """`precision` is a number format, never `auto`, whose meaning differs between machines."""
-        audio = {"audio": [WINDOWING_VERSION, DEGRADING_VERSION]}
-        self.outlines = Outlines(self.cache, {"kind": "outline", **audio})
-        self.shelves = {
-            name: Shelf(self.cache, {**settings, **audio, "precision": precision})
-            for name, settings in self.branches.settings.items()
-        }
+        self._precision = precision
+        self.outlines = Outlines(self.cache, {"kind": "outline", **_AUDIO})
+        self.shelves = {name: self.shelf(settings) for name, settings in self.branches.settings.items()}
+
+    def shelf(self, settings: Mapping[str, Any]) -> Shelf:
+        """For what is computed with `settings`, from this extractor's audio and in its precision."""
+        return Shelf(self.cache, {**settings, **_AUDIO, "precision": self._precision})
 
     def extract(self, requests: Sequence[Request], progress: Callable[[int], None] | None = None) -> Features:
         return self._extract(requests, progress, outlined=False)[0]

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from trace_cli.errors import UsageError
+from trace_cli.features.batching import singly_on_cpu
 from trace_cli.features.spectrogram import Spectrogram, bands, shares
 from trace_cli.features.waveforms import Waveforms
 
@@ -135,9 +136,7 @@ class Fingerprint:
         self.parts = [PARTS[name] for name in parts]
 
     def __call__(self, windows: Sequence[np.ndarray]) -> Tensor:
-        # One window's spectrogram fits a core's cache; a GPU wants the whole batch.
-        batches = [[window] for window in windows] if self.device.type == "cpu" else [windows]
-        return torch.cat([self.of_batch(batch) for batch in batches])
+        return singly_on_cpu(self.of_batch, windows, self.device)
 
     def of_batch(self, windows: Sequence[np.ndarray]) -> Tensor:
         spectrogram = Waveforms.of(windows, self.device).spectrogram

@@ -12,8 +12,10 @@ from torch import Tensor, nn
 from torch.nn.functional import silu
 
 from trace_cli.errors import TraceError
+from trace_cli.features.batching import singly_on_cpu
+from trace_cli.features.conformer import Batch
 from trace_cli.features.filterbank import BANDS, FilterBank
-from trace_cli.features.w2vbert import log_swish, log_variance
+from trace_cli.features.pooling import log_swish, log_variances, means
 
 _TAPS = 15  # frames that a block mixes
 
@@ -73,13 +75,12 @@ class StudentBranch:
         self._filter_bank, self._device = FilterBank(device), device
 
     def __call__(self, windows: Sequence[np.ndarray]) -> Tensor:
-        batches = [[window] for window in windows] if self._device.type == "cpu" else [windows]
-        return torch.cat([self.of_batch(batch) for batch in batches])
+        return singly_on_cpu(self.of_batch, windows, self._device)
 
     @torch.no_grad()
     def of_batch(self, windows: Sequence[np.ndarray]) -> Tensor:
         frames, lengths = self._filter_bank.frames_of(windows)
-        real = (torch.arange(frames.shape[1], device=self._device) < lengths[:, None])[..., None].float()
-        units, shares = torch.cat(self._student(frames, real)[1], 2), real.mT / lengths[:, None, None]
-        means = shares @ units
-        return torch.cat([log_swish(means), log_variance(shares @ units.sub_(means).square_())], 2)[:, 0]
+        batch, spans = Batch(lengths, frames.shape[1]), ["window"]
+        units = torch.cat(self._student(frames, batch.real.mT.float())[1], 2)
+        mean, spread = (pool(spans, units, batch)["window"] for pool in (means, log_variances))
+        return torch.cat([log_swish(mean), spread], 2)[:, 0]

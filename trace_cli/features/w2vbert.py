@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -14,22 +14,19 @@ from trace_cli.errors import UsageError
 from trace_cli.features.conformer import Attention, Batch, Convolution, FeedForward, by_batch, hidden_inputs
 from trace_cli.features.filterbank import SHORTEST, FilterBank
 from trace_cli.features.hardware import FLOAT_TYPES, choose_precision, native_precisions
+from trace_cli.features.pooling import SPANS, Pooled, log_swish, log_variances, means, variances
 from trace_cli.features.prepared import load_prepared
 
 POINTS = ("ffn1", "attention", "conv", "out")
 STATISTICS = ("mean", "std")
-SPANS = ("window", "quarters")
-_FRAMES = "frames"
 WIDTH = 1024
 INNER = ("hidden", "spread")  # points inside ffn1
-_SWISH_FLOOR = 0.3  # swish is never below -0.28
-_LEAST_VARIANCE = 1e-3
 DEFAULT_TAPS = ("3.out",)
 # Every core runs passes of its own, so with many cores smaller passes keep memory down.
 _WINDOWS_PER_PASS = min(max(16 // (os.cpu_count() or 1), 2), 8)
 
 Block = Callable[[Tensor, Sequence[Batch]], Tensor]
-_Pooled = dict[str, Tensor]  # by span: [B, 1 or QUARTERS, values]
+Tap = tuple[int, str]  # a block's index, and a point
 
 
 class W2vBert:
@@ -95,30 +92,55 @@ class W2vBert:
                 span: rows[:0] for span, rows in self.over(spans, [np.zeros(SHORTEST, np.float32)]).items()
             }
         if self.device.type != "cpu":
-            return self.encode([windows], spans)
+            return self.of_groups([windows], spans)
         # Unbatched, windows need no padding. Integer products are exact, so there they can still share a
         # pass over the weights without a result depending on its neighbours.
         size = _WINDOWS_PER_PASS if self.precision == "int8" else 1
         singles = [[window] for window in windows]
-        return _joined([self.encode(singles[i : i + size], spans) for i in range(0, len(singles), size)])
+        return _joined([self.of_groups(singles[i : i + size], spans) for i in range(0, len(singles), size)])
+
+    def of_groups(self, groups: Sequence[Sequence[np.ndarray]], spans: Sequence[str]) -> dict[str, Tensor]:
+        """Each group of windows is padded to its longest, and masked."""
+        inputs, batches = zip(*map(self._inputs, groups), strict=True)
+        pooled = {}
+        for (index, point), values in self.encode(inputs, batches):
+            if point in INNER:
+                parts = map(partial(self._pool_inner, spans), values, batches, strict=True)
+                pooled[index, "hidden"], pooled[index, "spread"] = map(_joined, zip(*parts, strict=True))
+            else:
+                streams = map(partial(self._pool, spans), values, batches, strict=True)
+                pooled[index, point] = _joined(list(streams))
+        return {span: torch.cat([pooled[tap][span] for tap in self._taps], 2).squeeze(1) for span in spans}
 
     @torch.no_grad()
-    def frames(self, window: np.ndarray) -> Tensor:
-        """[T, values]: the taps before any pooling, for a student to imitate."""
-        return self.encode([[window]], [_FRAMES])[_FRAMES][0].float()
+    def frames(self, window: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The encoder's input [T, 160], and its taps before any pooling [T, values]."""
+        if any(point == "spread" for _, point in self._taps):
+            raise UsageError("A `spread` tap has no value for a single frame. Use `hidden`.")
+        inputs, batch = self._inputs([window])
+        taps = {}
+        for tap, (values,) in self.encode([inputs], [batch]):
+            values = values.to(torch.float32, copy=True)
+            taps[tap] = log_swish(functional.silu(values)) if tap[1] in INNER else values
+        real = batch.real[:, 0]
+        return inputs[real], torch.cat([taps[tap] for tap in self._taps], 2)[real]
 
-    def encode(self, groups: Sequence[Sequence[np.ndarray]], spans: Sequence[str]) -> dict[str, Tensor]:
-        """One pass through the layers. Each group of windows is padded to its longest, and masked."""
-        inputs, batches = zip(*map(self._project, groups), strict=True)
-        x = torch.cat(inputs)
-        pooled, normalised = {}, self._normalise(x)
+    def encode(
+        self, inputs: Sequence[Tensor], batches: Sequence[Batch]
+    ) -> Iterator[tuple[Tap, Iterator[Tensor]]]:
+        """One pass through the layers: each tap, and each batch's [B, T, values], which the next overwrites.
+
+        Inside `ffn1` the one tap is `hidden`, and its values are the units' inputs.
+        """
+        project = partial(functional.linear, weight=self._projection["weight"], bias=self._projection["bias"])
+        x = torch.cat([project(frames).flatten(0, 1).to(self._dtype) for frames in inputs])
+        normalised = self._normalise(x)
 
         for index in range(len(self._blocks) + 1):
             if index in self._inner:
-                # A group at a time, which on a CPU is a window: that stays in the cache.
-                inner = (self._inner[index](group.clone()) for group in by_batch(normalised, batches))
-                parts = map(partial(self._pool_inner, spans), inner, batches, strict=True)
-                pooled[index, "hidden"], pooled[index, "spread"] = map(_joined, zip(*parts, strict=True))
+                # A batch at a time, which on a CPU is a window: that stays in the cache.
+                copies = map(Tensor.clone, by_batch(normalised, batches))
+                yield (index, "hidden"), map(self._inner[index], copies)
             if index == len(self._blocks):
                 break
             x += self._blocks[index](normalised, batches)
@@ -127,55 +149,30 @@ class W2vBert:
                 x = functional.layer_norm(x, (WIDTH,), *self._layer_norms[layer])
             normalised = self._normalise(x)
             if (tap := (index, POINTS[point])) in self._taps:
-                values = by_batch(x if POINTS[point] == "out" else normalised, batches)
-                pooled[tap] = _joined(list(map(partial(self._pool, spans), values, batches, strict=True)))
-        return {span: torch.cat([pooled[tap][span] for tap in self._taps], 2).squeeze(1) for span in spans}
+                yield tap, by_batch(x if POINTS[point] == "out" else normalised, batches)
 
     def _normalise(self, x: Tensor) -> Tensor:
         return functional.layer_norm(x, (WIDTH,), *self._identity)
 
-    def _project(self, windows: Sequence[np.ndarray]) -> tuple[Tensor, Batch]:
-        x, lengths = self._filter_bank.frames_of(windows)
-        x = functional.linear(x, self._projection["weight"], self._projection["bias"])
-        return x.flatten(0, 1).to(self._dtype), Batch(lengths, x.shape[1])
+    def _inputs(self, windows: Sequence[np.ndarray]) -> tuple[Tensor, Batch]:
+        frames, lengths = self._filter_bank.frames_of(windows)
+        return frames, Batch(lengths, frames.shape[1])
 
-    def _pool_inner(self, spans: Sequence[str], inputs: Tensor, batch: Batch) -> tuple[_Pooled, _Pooled]:
+    def _pool_inner(self, spans: Sequence[str], inputs: Tensor, batch: Batch) -> tuple[Pooled, Pooled]:
         inputs = inputs.float()
-        spread = {span: log_variance(v) for span, v in _variances(spans, inputs, batch).items()}
+        spread = log_variances(spans, inputs, batch)
         hidden = self._pool(spans, functional.silu(inputs, inplace=True), batch)
         return {span: log_swish(values) for span, values in hidden.items()}, spread
 
-    def _pool(self, spans: Sequence[str], x: Tensor, batch: Batch) -> _Pooled:
+    def _pool(self, spans: Sequence[str], x: Tensor, batch: Batch) -> Pooled:
         x = x.float()
-        values = {"mean": {span: _shares(span, batch) @ x for span in spans}}
+        values = {"mean": means(spans, x, batch)}
         if "std" in self._statistics:
-            values["std"] = {span: v.sqrt_() for span, v in _variances(spans, x, batch).items()}
+            values["std"] = {span: v.sqrt_() for span, v in variances(spans, x, batch).items()}
         return {span: torch.cat([values[name][span] for name in self._statistics], 2) for span in spans}
 
 
-def log_swish(means: Tensor) -> Tensor:
-    return (means + _SWISH_FLOOR).log()
-
-
-def log_variance(variances: Tensor) -> Tensor:
-    return (variances + _LEAST_VARIANCE).log()
-
-
-def _shares(span: str, batch: Batch) -> Tensor:
-    if span == _FRAMES:
-        return torch.eye(batch.shape[1], device=batch.shares.device)[None]
-    return batch.shares if span == "window" else batch.quarter_shares
-
-
-def _variances(spans: Sequence[str], x: Tensor, batch: Batch) -> _Pooled:
-    """Deviations are taken once, from the window's mean. A quarter's own mean lies a little off it."""
-    deviations = x - batch.shares @ x
-    offsets = {span: 0 if span == "window" else _shares(span, batch) @ deviations for span in spans}
-    squares = deviations.square_()
-    return {span: (_shares(span, batch) @ squares - offsets[span] ** 2).clamp_(min=0) for span in spans}
-
-
-def _joined(parts: Sequence[_Pooled]) -> _Pooled:
+def _joined(parts: Sequence[Pooled]) -> Pooled:
     return {span: torch.cat([part[span] for part in parts]) for span in parts[0]}
 
 

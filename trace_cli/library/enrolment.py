@@ -14,7 +14,7 @@ from trace_cli.library import agreement
 from trace_cli.library.contents import Reference, StoredClip
 from trace_cli.library.excerpts import Excerpt, LeftOut, judge_files, list_files
 from trace_cli.library.opening import as_model, calibrated_tracer, open_tracing
-from trace_cli.library.profiles import profile_clip, stride_for
+from trace_cli.library.profiles import profile_clips
 from trace_cli.library.references import Progress, References
 from trace_cli.library.store import Library
 from trace_cli.library.vectors import packed
@@ -74,7 +74,7 @@ def enroll(
     ranks, warnings = np.zeros(0), []
     if new:
         observed = Observed.join([clip.observed.pooled() for clip in new])
-        profiles = _profiles(model, new, stride_for(observed.identities), progress)
+        profiles = _profiles(model, new, observed.identities, progress)
         warnings = _resemblances(reference, [clip.judgement.finding for clip in new])
         if not human:  # people differ from one another, and a reference may hold many
             ranks = _agreement(references, name, observed, np.stack([profiles[c.sha256] for c in new]), force)
@@ -140,16 +140,12 @@ def _read(
 
 
 def _profiles(
-    model: Model, clips: Sequence[Excerpt], stride: int, progress: Progress | None
+    model: Model, clips: Sequence[Excerpt], identities: np.ndarray, progress: Progress | None
 ) -> dict[str, np.ndarray]:
-    """By hash. Clips take their turns in that order too, so that the order of the files changes nothing."""
-
-    def embed(numbered: tuple[int, Excerpt]) -> tuple[str, np.ndarray]:
-        number, clip = numbered
-        return clip.sha256, profile_clip(model, clip.sha256, clip.windows, clip.observed, number, stride)
-
-    profiles = {}
-    with closing(model.branches.map(embed, enumerate(sorted(clips, key=lambda c: c.sha256)))) as embedded:
+    """By hash."""
+    windows, profiles = {clip.sha256: clip.windows for clip in clips}, {}
+    clean = dict(zip(windows, identities, strict=True))
+    with closing(profile_clips(model, clean, windows.__getitem__)) as embedded:
         for sha256, profile in embedded:
             profiles[sha256] = profile
             if progress:

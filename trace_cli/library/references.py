@@ -1,7 +1,9 @@
 """A library as one model sees it: a prototype for each enrolled source."""
 
+import itertools
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 
@@ -48,11 +50,11 @@ class References:
     def _profile(self, store: Store, sha256: str) -> np.ndarray:
         stored = self._held.get(sha256) or store.profiles(sha256).get(self.model.sha256)
         if stored is None:
-            raise LibraryError(
-                f"A clip was removed from {self.library.file} while in use. Run the command again."
-            )
+            raise self._removed()
         if not holds_numbers(stored) or len(unpacked(stored)) != self._width:
-            stored = self._held[sha256] = self._mended[sha256] = self._embedded(sha256, store.windows(sha256))
+            windows = self._windows(store, sha256)
+            (stored,) = dict(self._embedded([sha256], lambda _: windows)).values()
+            self._held[sha256] = self._mended[sha256] = stored
         return unpacked(stored)
 
     @cached_property
@@ -62,23 +64,57 @@ class References:
 
     def _embed_missing(self, progress: Progress | None) -> None:
         with self.library.reading() as store:
-            missing = store.unprofiled(self.model.sha256)
-        for done, sha256 in enumerate(missing, 1):
-            with self.library.reading() as store:
-                windows = store.windows(sha256)
-            if windows:
-                self._keep(sha256, self._embedded(sha256, windows))
+            missing = set(store.unprofiled(self.model.sha256))
+            sources = store.contents().clips_of.values() if missing else ()
+        steps = itertools.count(1)
+
+        def advance() -> None:
             if progress:
-                progress(done, len(missing))
+                progress(next(steps) // 2, len(missing))
 
-    def _embedded(self, sha256: str, windows: list[bytes]) -> bytes:
-        from trace_cli.library.profiles import profile_clip  # brings SciPy, which a scan can do without
+        for clips in sources:
+            if hashes := [clip.sha256 for clip in clips if clip.sha256 in missing]:
+                with closing(self._embedded(hashes, self._read_windows, advance)) as embedded:
+                    for sha256, vector in embedded:
+                        self._keep(sha256, vector)
 
-        if not windows or not all(map(holds_numbers, windows)):
-            clip = self.library.contents().clips[sha256]
-            remove = shlex.join(["tracecli", "sources", "remove", clip.source, "--clip", sha256])
-            raise self.library.damaged(f"the clip {clip.file}", f"Run `{remove}`, and enrol it again.")
-        return packed(profile_clip(self.model, sha256, list(map(unpacked, windows))))
+    def _embedded(
+        self,
+        hashes: list[str],
+        windows_of: Callable[[str], list[np.ndarray]],
+        advance: Callable[[], None] = lambda: None,
+    ) -> Generator[tuple[str, bytes]]:
+        """Profiles of one source's clips, as `enroll` makes them. Each clip takes two steps of `advance`."""
+        from trace_cli.library import profiles  # brings SciPy, which a scan can do without
+
+        model, identities = self.model, {}
+        with closing(
+            model.branches.map(lambda h: profiles.identity_of(model, windows_of(h)), hashes)
+        ) as clean:
+            for sha256, identity in zip(hashes, clean, strict=True):
+                identities[sha256] = identity
+                advance()
+        with closing(profiles.profile_clips(model, identities, windows_of)) as embedded:
+            for sha256, profile in embedded:
+                yield sha256, packed(profile)
+                advance()
+
+    def _read_windows(self, sha256: str) -> list[np.ndarray]:
+        with self.library.reading() as store:
+            return self._windows(store, sha256)
+
+    def _windows(self, store: Store, sha256: str) -> list[np.ndarray]:
+        if (windows := store.windows(sha256)) and all(map(holds_numbers, windows)):
+            return list(map(unpacked, windows))
+        if (clip := store.contents().clips.get(sha256)) is None:
+            raise self._removed()
+        remove = shlex.join(["tracecli", "sources", "remove", clip.source, "--clip", sha256])
+        raise self.library.damaged(f"the clip {clip.file}", f"Run `{remove}`, and enrol it again.")
+
+    def _removed(self) -> LibraryError:
+        return LibraryError(
+            f"A clip was removed from {self.library.file} while in use. Run the command again."
+        )
 
     def _keep(self, sha256: str, vector: bytes) -> None:
         if not self.library.cache(lambda store: store.put_profile(sha256, self.model.sha256, vector)):

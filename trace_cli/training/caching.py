@@ -1,13 +1,13 @@
 """Filling the feature cache ahead of a fit, and an index of it for use from NumPy."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from trace_cli.corpora.clip import Clip
 from trace_cli.errors import UsageError
 from trace_cli.features.extraction import Extractor, Features
-from trace_cli.model.interface import ENROLLED_CONDITIONS
 from trace_cli.training.job import Progress, Warn, extract_requests
 from trace_cli.training.recipes import Recipe
 from trace_cli.writing import written_atomically
@@ -15,11 +15,12 @@ from trace_cli.writing import written_atomically
 INDEX_FORMAT = 1
 
 
-def usual_conditions(recipe: Recipe, split: str) -> list[str]:
-    """The copies of a clip that are read. Thresholds must hold in a voice note and a call too."""
-    if split == "dev":
-        return list(dict.fromkeys([*ENROLLED_CONDITIONS, *recipe.conditions]))
-    return ["clean"] if split == "eval" else recipe.conditions
+def _usual_copies(recipe: Recipe, clips: Sequence[Clip]) -> list[tuple[Clip, str]]:
+    """Those that `train` reads, and every other clip as it is, for `evaluate`."""
+    read = defaultdict(list)
+    for clip, condition in recipe.copies_read([clip for clip in clips if clip.split != "eval"]):
+        read[clip].append(condition)
+    return [(clip, condition) for clip in clips for condition in read[clip] or ["clean"]]
 
 
 def fill_cache(
@@ -33,7 +34,7 @@ def fill_cache(
     """The features, and the clip of each of their requests."""
     for condition in conditions or recipe.conditions:
         extractor.degrader.steps(condition)
-    copies = [(clip, c) for clip in clips for c in conditions or usual_conditions(recipe, clip.split)]
+    copies = [(clip, c) for clip in clips for c in conditions] if conditions else _usual_copies(recipe, clips)
     features = extract_requests(extractor, [(clip.path, c) for clip, c in copies], progress, warn)
     return features, [clip for clip, _ in copies]
 

@@ -16,7 +16,7 @@ from trace_cli.features.extraction import Extractor
 from trace_cli.features.filterbank import BANDS
 from trace_cli.features.student import Student
 from trace_cli.training.checkpoints import History
-from trace_cli.training.job import Progress
+from trace_cli.training.job import Progress, Warn
 from trace_cli.training.lessons import prepare_lessons
 from trace_cli.training.loop import Schedule, descend
 from trace_cli.training.sampling import chosen_copies
@@ -52,11 +52,16 @@ class _Pupil(nn.Module):
 
 
 def distil(
-    recipe: StudentRecipe, clips: Sequence[Clip], extractor: Extractor, out: Path, progress: Progress
+    recipe: StudentRecipe,
+    clips: Sequence[Clip],
+    extractor: Extractor,
+    out: Path,
+    progress: Progress,
+    warn: Warn,
 ) -> History:
     """Writes the student to `out`, going on from the last epoch of the same recipe and audio."""
     copies = chosen_copies(clips, recipe.conditions, recipe.copies)
-    paths = prepare_lessons(extractor, [(clip.path, condition) for clip, condition in copies], progress)
+    paths = prepare_lessons(extractor, [(clip.path, condition) for clip, condition in copies], progress, warn)
     paths = [path for path in paths if len(np.load(path, "r")) >= recipe.crop]
     if len(paths) < recipe.batch_size:
         raise TraceError(

@@ -1,6 +1,6 @@
 """The one argument of every method's `fit`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,7 +53,10 @@ def extract_requests(
     extractor: Extractor, requests: Sequence[Request], progress: Progress, warn: Warn
 ) -> Features:
     features = extractor.extract(requests, counting(progress, "features", len(requests)))
-    if features.failed:
-        faults = [f"{requests[i][0]} ({requests[i][1]}): {why}" for i, why in features.failed.items()]
-        warn(f"{len(faults)} of {len(requests)} copies of clips are left out: {some(faults)}")
+    warn_of_failures(requests, features.failed, warn)
     return features
+
+
+def warn_of_failures(requests: Sequence[Request], failed: Mapping[int, str], warn: Warn) -> None:
+    if faults := [f"{requests[i][0]} ({requests[i][1]}): {why}" for i, why in failed.items()]:
+        warn(f"{len(faults)} of {len(requests)} copies of clips are left out: {some(faults)}")

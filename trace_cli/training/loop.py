@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from torch import Tensor
 
 from trace_cli.errors import TraceError
@@ -20,17 +20,15 @@ from trace_cli.training.checkpoints import History, load_checkpoint, save_checkp
 from trace_cli.training.finishing import observe_all
 from trace_cli.training.job import Job, Progress
 from trace_cli.training.pool import Pool
-from trace_cli.training.recipes import Recipe
+from trace_cli.training.recipes import Recipe, Seed, Settings
 from trace_cli.writing import write_file
 
 # From an epoch's number and its random generator, the terms of step after step. "loss" is minimised.
 Steps = Callable[[int, np.random.Generator], Iterator[dict[str, Tensor]]]
 
 
-class Schedule(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    seed: int = Field(0, ge=0, lt=2**32)
+class Schedule(Settings):
+    seed: Seed = 0
     epochs: int = Field(ge=1)
     min_steps_per_epoch: int = Field(1, ge=1)  # a small corpus is passed over several times an epoch
     batch_size: int = Field(ge=2)

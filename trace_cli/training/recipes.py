@@ -3,27 +3,37 @@
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from trace_cli.bundled import bundled_folder
+from trace_cli.corpora.clip import Clip
 from trace_cli.errors import UsageError
+from trace_cli.model.interface import ENROLLED_CONDITIONS
 from trace_cli.model.methods import METHODS, fit_module
 from trace_cli.verdicts.scorers import SCORERS
 
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
-class Recipe(BaseModel):
-    """What every method needs. A subclass adds its own settings."""
+
+class Settings(BaseModel):
+    """Any part of a recipe. It has no key of its own, since their order enters the digest of a run."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Recipe(Settings):
+    """What every method needs. A subclass adds its own settings."""
+
+    kinds: ClassVar[tuple[str, ...]] = ("synthetic", "human")  # of the clips that it fits on
 
     name: str = Field(min_length=1)
     method: str
     branches: dict[str, dict[str, Any]] = Field(min_length=1)
     conditions: list[str] = Field(["clean"], min_length=1)  # the copies of each clip to fit on
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: Seed = 0
     scorer: str = "maxlogit"
 
     @field_validator("scorer")
@@ -32,6 +42,20 @@ class Recipe(BaseModel):
         if scorer not in SCORERS:
             raise ValueError(f"choose from {', '.join(SCORERS)}")
         return scorer
+
+    @property
+    def dev_conditions(self) -> list[str]:
+        """Thresholds must hold in a voice note and a call too."""
+        return list(dict.fromkeys([*ENROLLED_CONDITIONS, *self.conditions]))
+
+    def copies_read(self, clips: Sequence[Clip]) -> list[tuple[Clip, str]]:
+        """Each clip and condition that a fit on `clips` reads."""
+        return [
+            (clip, condition)
+            for clip in clips
+            if clip.kind in self.kinds
+            for condition in (self.dev_conditions if clip.split == "dev" else self.conditions)
+        ]
 
 
 def bundled_recipes() -> dict[str, Path]:

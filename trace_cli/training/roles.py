@@ -11,7 +11,6 @@ from trace_cli.errors import TraceError
 from trace_cli.model.cosine import CosineMatching
 from trace_cli.model.devset import DevSet
 from trace_cli.model.settings import ModelSettings, Source
-from trace_cli.training.caching import usual_conditions
 from trace_cli.training.finishing import describe_source, observe_all, write_model
 from trace_cli.training.job import Job
 from trace_cli.training.pool import Pool
@@ -45,9 +44,9 @@ def pool_of(
     return Pool(features, owners, classes)
 
 
-def assign_roles(job: Job[Recipe], humans: bool) -> Roles:
+def assign_roles(job: Job[Recipe]) -> Roles:
     """Dev is held out even in a release fit, because the thresholds are set on it."""
-    kinds = ("synthetic", "human") if humans else ("synthetic",)
+    kinds = job.recipe.kinds
     fitted = [c for c in job.clips if c.split != "dev" and c.kind in kinds and job.may_shape_weights(c)]
     dev = [clip for clip in job.clips if clip.split == "dev" and clip.kind in kinds]
     if any(c.kind == "human" for c in fitted) and not any(c.kind == "human" for c in dev):
@@ -79,7 +78,7 @@ def finish(
 ) -> None:
     """Score dev, fit the scale of enrolled sources on it, and write the model."""
     recipe = job.recipe
-    features, clips = job.features(roles.dev, usual_conditions(recipe, "dev"))
+    features, clips = job.features(roles.dev, recipe.dev_conditions)
     dev = DevSet.of(observe_all(network, features), features, clips, [s.name for s in roles.sources])
     if not fit_matching(network, dev, recipe.seed):
         job.warn("Dev has too few clips of each source to scale enrolled ones: do not rely on `enroll`.")

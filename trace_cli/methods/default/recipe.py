@@ -1,16 +1,17 @@
 """The settings of the default method's fit. docs/model.md explains each."""
 
+from collections.abc import Sequence
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
+from trace_cli.corpora.clip import Clip
 from trace_cli.methods.default.network import QUARTERS_BRANCH
-from trace_cli.training.recipes import Recipe
+from trace_cli.training.recipes import Recipe, Settings
+from trace_cli.training.sampling import chosen_copies
 
 
-class ProjectionRecipe(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
+class ProjectionRecipe(Settings):
     width: int = Field(gt=0, le=8000)  # the most principal axes to keep
     shrinkage: float = Field(gt=0, le=1)  # 1 is no whitening
 
@@ -37,6 +38,9 @@ class RidgeRecipe(Recipe):
         """The branch that is pooled over quarters as well."""
         encoders = (name for name in self.detector if self.branches[name].get("kind") == "w2vbert")
         return next(encoders, None) if self.quarters else None
+
+    def copies_read(self, clips: Sequence[Clip]) -> list[tuple[Clip, str]]:
+        return chosen_copies(clips, self.conditions, self.copies)
 
     @model_validator(mode="after")
     def _connected(self) -> Self:

@@ -1,6 +1,6 @@
 """Fitting dual-branch gated fusion (Khan et al.), and its ablations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from trace_cli.corpora.clip import Clip
 from trace_cli.corpora.reading import read_corpus
 from trace_cli.methods.gated_fusion.losses import energy_loss, gate_divergence_loss, gate_entropy_loss
 from trace_cli.methods.gated_fusion.network import GatedFusion
@@ -23,6 +24,8 @@ COLLAPSED_WEIGHT = 0.95
 
 
 class GatedFusionRecipe(LoopRecipe):
+    kinds = ("synthetic",)
+
     gated: bool = True  # else the experts are concatenated
     warm_up_epochs: int = Field(10, ge=0)  # with the gate frozen, on cross-entropy alone
     label_smoothing: float = Field(0.15, ge=0, lt=1)
@@ -36,10 +39,22 @@ class GatedFusionRecipe(LoopRecipe):
     ood_held_out: float = Field(0, ge=0, le=1)  # share of dev's unknown sources kept to set the threshold
     ood_batch_size: int = Field(128, ge=1)
 
+    def ood_sources(self, unknown: set[str]) -> set[str]:
+        """Which of dev's unknown sources are trained on as OOD."""
+        held_out = int(np.ceil(self.ood_held_out * len(unknown))) if "dev" in self.ood else len(unknown)
+        return set(np.random.default_rng(self.seed).permutation(sorted(unknown))[held_out:])
+
+    def copies_read(self, clips: Sequence[Clip]) -> list[tuple[Clip, str]]:
+        copies = super().copies_read(clips)
+        unknown = {c.source for c, _ in copies} - {c.source for c, _ in copies if c.split != "dev"}
+        ood = self.ood_sources(unknown)
+        leaving = ood if unknown - ood else set()  # as in `_with_ood`
+        return [(clip, c) for clip, c in copies if c in self.conditions or clip.source not in leaving]
+
 
 def fit(job: Job[GatedFusionRecipe]) -> None:
     recipe = job.recipe
-    roles, ood = _with_ood(job, assign_roles(job, humans=False))
+    roles, ood = _with_ood(job, assign_roles(job))
     pool = roles.train
     options: dict[str, Any] = {
         "inputs": {name: pool.shapes[name].numel() for name in recipe.branches},
@@ -107,12 +122,9 @@ def loss_terms(
 def _with_ood(job: Job[GatedFusionRecipe], roles: Roles) -> tuple[Roles, Pool | None]:
     """The auxiliary OOD clips. Their sources leave dev, if any others remain to set the threshold."""
     recipe = job.recipe
-    unknown = sorted({clip.source for clip in roles.dev} - set(roles.classes))
-    clips = []
-    if "dev" in recipe.ood:
-        held_out = int(np.ceil(recipe.ood_held_out * len(unknown)))
-        used = set(np.random.default_rng(recipe.seed).permutation(unknown)[held_out:])
-        clips = [clip for clip in roles.dev if clip.source in used]
+    unknown = {clip.source for clip in roles.dev} - set(roles.classes)
+    used = recipe.ood_sources(unknown)
+    clips = [clip for clip in roles.dev if clip.source in used]
     if corpora := [Path(name) for name in recipe.ood if name != "dev"]:
         clips += [c for c in read_corpus(corpora, ("train", "dev", "extra")) if c.kind == "synthetic"]
     clips = [clip for clip in clips if clip.source not in roles.classes and job.may_shape_weights(clip)]
@@ -120,7 +132,7 @@ def _with_ood(job: Job[GatedFusionRecipe], roles: Roles) -> tuple[Roles, Pool | 
         job.warn("There are no OOD clips, so the energy and gate losses are off: see `ood` in the recipe.")
         return roles, None
     seen = {clip.source for clip in clips}
-    if set(unknown) - seen:
+    if unknown - seen:
         roles = replace(roles, dev=[clip for clip in roles.dev if clip.source not in seen])
     elif unknown:
         job.warn(

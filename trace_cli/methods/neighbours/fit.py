@@ -20,7 +20,7 @@ class NeighboursRecipe(Recipe):
 
 
 def fit(job: Job[NeighboursRecipe]) -> None:
-    roles = assign_roles(job, humans=True)
+    roles = assign_roles(job)
     pool = roles.train
     inputs = {name: pool.shapes[name].numel() for name in job.recipe.branches}
     count = len(pool.labels)

@@ -48,7 +48,7 @@ class PrototypesRecipe(LoopRecipe):
 
 def fit(job: Job[PrototypesRecipe]) -> None:
     recipe = job.recipe
-    roles = assign_roles(job, humans=True)
+    roles = assign_roles(job)
     pool, (branch,) = roles.train, recipe.branches
     structured = recipe.targets == "factors"
     # Human speech has neither label, so like any such source it gets vectors of its own.
