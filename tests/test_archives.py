@@ -17,10 +17,10 @@ from scan_inputs import EXAMPLES, LITE, RATE, speech, write
 from trace_cli import Scanner
 from trace_cli.audio import expansion, unpacking
 from trace_cli.audio.info import AudioError
+from trace_cli.audio.inputs import plan_jobs
 from trace_cli.audio.members import SEPARATOR, MemberNames
 from trace_cli.audio.messages import Job
 from trace_cli.audio.recording import read_samples
-from trace_cli.scanning.inputs import plan_jobs
 
 NOTE = (EXAMPLES / "piper-ljspeech.opus").read_bytes()
 MP3 = (EXAMPLES / "espeak-ng.mp3").read_bytes()
@@ -261,3 +261,34 @@ def test_damage_anywhere_is_an_audio_error(kind, draw):
                 assert not member.name or len(copy.read()) == member.size
         except AudioError as error:
             assert error.reason in ("damaged", "over_limit")
+
+
+@pytest.fixture
+def campaign(case):
+    """The same recordings loose in one folder, and in an archive in another."""
+    clips = {path.name: path.read_bytes() for path in sorted(EXAMPLES.glob("*.*")) if path.suffix != ".md"}
+    clips["nameless"] = clips.pop("flite.flac")
+    case({f"plain/{name}": data for name, data in clips.items()})
+    case({"packed/acme.tar.gz": tarred([("_chat.txt", b"hello"), *clips.items()], "gz")})
+    return [f"packed/acme.tar.gz!/{name}" for name in clips]
+
+
+def test_an_archive_is_enrolled_under_its_name_and_a_member_removed(tracecli, campaign):
+    run = tracecli("enroll", "packed/acme.tar.gz", *LITE)
+    assert run.status == 0 and "Enrolled 4 new clips as acme," in run.out
+    assert "4 files repeated a clip" in tracecli("enroll", "plain", "--name", "acme", *LITE).out
+    assert "Erased 1 clip" in tracecli("sources", "remove", "acme", "--clip", campaign[0]).out
+    assert [r["enrolled"] for r in tracecli("scan", "packed", *LITE).records] == [None, *["acme"] * 3]
+
+
+def test_archives_are_compared_and_clustered_as_their_files_are(tracecli, case, campaign):
+    plain, packed = (
+        tracecli("compare", side, EXAMPLES / "flite.flac", "--json", *LITE).records[0]
+        for side in ("plain", "packed")
+    )
+    assert packed["a"] == plain["a"] | {"path": "packed"} and packed["a"]["compared"] == 4
+    assert packed["source"]["log10_lr"] == pytest.approx(plain["source"]["log10_lr"], abs=1e-3)
+    case({"packed/cut.zip": zipped([("a.mp3", MP3)])[:-30]})
+    run = tracecli("cluster", "packed", *LITE)
+    assert [record["path"] for record in run.records] == campaign
+    assert run.status == 1 and "cut.zip: The archive is damaged" in run.err

@@ -19,10 +19,10 @@ from trace_cli import Scanner, read_verdicts
 from trace_cli.audio.decoder import Decoder
 from trace_cli.audio.messages import file_job
 from trace_cli.audio.recording import read_recording
+from trace_cli.audio.scope import Scope
 from trace_cli.audio.tags import LONGEST_TEXT, MOST_TAGS, with_tags
 from trace_cli.scanning.ray_scan import Cluster
 from trace_cli.scanning.scanner import Scan
-from trace_cli.scanning.scope import Scope
 from trace_cli.scanning.verifying import compare
 from trace_cli.verdict import EXPIRED
 

@@ -12,7 +12,7 @@ from scan_inputs import LITE, RATE, speech, write
 from test_decoding import encoded
 
 from trace_cli import Scanner, UsageError, read_verdicts, scan
-from trace_cli.scanning.scope import Scope
+from trace_cli.audio.scope import Scope
 from trace_cli.verdict import Passage
 
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 from scan_inputs import EXAMPLES, NAMES, RATE, folder_of, pcm, speech, until, write
 
-from trace_cli import Scanner, UsageError, enroll
+from trace_cli import Scanner, TraceError, UsageError, calibrate, cluster, enroll
 from trace_cli.audio.decoder import Decoder, cores
 from trace_cli.verdicts.engine import engine_of
 
@@ -187,3 +187,13 @@ def test_refresh_reads_the_library_again_only_when_it_has_changed():
     scanner.refresh()
     assert scanner.scan_audio(clip.read_bytes()).enrolled == "mine"
     assert scanner.tracing.tracer.model is before.tracer.model
+
+
+def test_a_path_may_be_text_and_need_not_be_in_a_list(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder_of(tmp_path / "acme", 2)
+    assert len(cluster("acme", model="lite").members) == 2
+    done = enroll("acme", model="lite")
+    assert (done.name, done.clips) == ("acme", 2)
+    with pytest.raises(TraceError, match=r"gone\.csv"):
+        calibrate(dev="gone.csv", model="lite")

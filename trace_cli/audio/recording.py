@@ -21,6 +21,13 @@ def is_audio(path: Path) -> bool:
     return isinstance(ending, Ending) and not ending.skipped
 
 
+def member_sha256(path: Path) -> str:
+    """Only a decoding process opens archives."""
+    *_, ending = _read(replace(file_job(str(path), path), wanted="blocks", until=0))
+    assert isinstance(ending, Ending) and ending.sha256
+    return ending.sha256
+
+
 def read_recording(path: Path | str) -> tuple[list[Window], AudioInfo]:
     *pieces, ending = _read(file_job(str(path), Path(path)))
     assert isinstance(ending, Ending) and ending.info

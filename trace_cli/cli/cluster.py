@@ -23,7 +23,7 @@ _OPENING = b'{"schema": 1, "record": "member"'
 
 
 def cluster(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Files, folders or archives.")],
     out: Annotated[
         Path | None, typer.Option("--out", dir_okay=False, help="A JSONL file with each recording's group.")
     ] = None,

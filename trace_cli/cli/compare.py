@@ -17,7 +17,7 @@ _NEUTRAL = 0.3  # a ratio within 2 of 1
 
 
 def compare(
-    a: Annotated[Path, typer.Argument(metavar="A", help="A file, or a folder of one source.")],
+    a: Annotated[Path, typer.Argument(metavar="A", help="A file, or a folder or archive of one source.")],
     b: Annotated[Path, typer.Argument(metavar="B", help="Another.")],
     as_json: JsonOption = False,
     model: ModelOption = "default",

@@ -12,7 +12,7 @@ from trace_cli.errors import TraceError
 
 
 def embed(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or archives.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Files, folders or archives.")],
     out: Annotated[Path, typer.Option("--out", dir_okay=False, help="The .npz file to write.")],
     windows: Annotated[
         bool, typer.Option("--windows", help="A row for each window of up to 4 s, in place of each file.")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def enroll(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Clips of one source, or their folder.")
+        list[Path], typer.Argument(metavar="FILE", help="Clips of one source, or their folder or archive.")
     ],
     name: Annotated[str | None, typer.Option("--name", help="Default: the clips' folder.")] = None,
     architecture: Annotated[

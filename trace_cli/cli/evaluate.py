@@ -38,7 +38,7 @@ class Direction(StrEnum):
 def evaluate(
     corpora: Annotated[
         list[Path],
-        typer.Argument(metavar="MANIFEST...", help="CSV manifests, protocol files or corpus folders."),
+        typer.Argument(metavar="MANIFEST", help="CSV manifests, protocol files or corpus folders."),
     ],
     models: Annotated[
         list[str] | None,

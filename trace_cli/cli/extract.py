@@ -23,7 +23,7 @@ from trace_cli.reporting.text import printable
 
 
 def extract(
-    corpora: Annotated[list[Path], typer.Argument(metavar="MANIFEST...", help="One corpus or several.")],
+    corpora: Annotated[list[Path], typer.Argument(metavar="MANIFEST", help="One corpus or several.")],
     recipe: Annotated[str, typer.Option("--recipe", help="Whose features to compute.")] = "default",
     changes: SetOption = None,
     conditions: Annotated[

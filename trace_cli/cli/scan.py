@@ -41,7 +41,8 @@ class Finding(StrEnum):
 
 def scan(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Files, folders, pipes, or - for standard input.")
+        list[str],
+        typer.Argument(metavar="PATH", help="Files, folders, archives, pipes, or - for standard input."),
     ],
     out: Annotated[
         Path | None, typer.Option("--out", help="A JSONL file. Run the same command again to resume.")
@@ -89,10 +90,10 @@ def scan(
       tracecli scan --watch inbox --out verdicts.jsonl
       arecord -f S16_LE -r 16000 -t raw | tracecli scan - --raw-rate 16000
     """
+    from trace_cli.audio.scope import Scope
     from trace_cli.cli.scan_display import Display
     from trace_cli.scanning.events import Done, Ready
     from trace_cli.scanning.scanner import Scan, Scanner
-    from trace_cli.scanning.scope import Scope
     from trace_cli.scanning.watching import Watcher
 
     folder, scope = model_folder(model), Scope.asked(raw_rate, raw_format, start, end)

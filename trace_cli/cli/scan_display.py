@@ -10,11 +10,11 @@ from typing import Any
 from rich.console import Console
 from tqdm import tqdm
 
+from trace_cli.audio.inputs import plan_files
 from trace_cli.bundled import is_bundled
 from trace_cli.cli.telling import emit, tell
 from trace_cli.reporting.terminal import Summary, VerdictTable
 from trace_cli.scanning.events import BEHIND_SECONDS, Advance, Event, Ready
-from trace_cli.scanning.inputs import plan_files
 from trace_cli.verdict import Chunk, Record, to_json
 
 _MEASURED_PATHS = 200

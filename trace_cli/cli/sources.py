@@ -157,8 +157,11 @@ def remove(
 
 def _chosen(held: list[StoredClip], given: str) -> str:
     from trace_cli.audio.hashing import file_sha256
+    from trace_cli.audio.members import holder
+    from trace_cli.audio.recording import member_sha256
 
-    digest = file_sha256(Path(given)) if Path(given).is_file() else given
+    path = Path(given)
+    digest = file_sha256(path) if path.is_file() else member_sha256(path) if holder(path) != path else given
     found = [c.sha256 for c in held if len(digest) >= _SHORTEST_HASH and c.sha256.startswith(digest)]
     found = found or [clip.sha256 for clip in held if clip.file == given]
     if len(found) != 1:
@@ -172,9 +175,7 @@ def _chosen(held: list[StoredClip], given: str) -> str:
 def export(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file to write.")],
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: all enrolled.")
-    ] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", help="Default: all enrolled.")] = None,
     with_audio: Annotated[
         bool, typer.Option("--with-audio", help="Include the speech, so that any model can use the sources.")
     ] = False,

@@ -1,26 +1,24 @@
 """A model's own embeddings of any recordings, for use from NumPy."""
 
-import os
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from trace_cli.audio.feed import Feed
+from trace_cli.audio.inputs import Input, list_recordings, one_or_many
 from trace_cli.audio.messages import Job
 from trace_cli.audio.windows import Place
-from trace_cli.errors import TraceError, UsageError
+from trace_cli.errors import UsageError
 from trace_cli.library.excerpts import LeftOut
 from trace_cli.library.opening import as_model
 from trace_cli.library.references import Progress
 from trace_cli.model.folder import Model
 from trace_cli.model.observed import Observed
-from trace_cli.scanning.inputs import Input, plan_jobs
 from trace_cli.verdicts.judging import Judged, Scored, judge_feed
 from trace_cli.verdicts.tracer import Tracer
 from trace_cli.writing import written_atomically
@@ -88,22 +86,17 @@ def embed(
     progress: Progress | None = None,
 ) -> Embeddings:
     """Of whatever `scan` reads. With `windows`, a row for each window in place of each file."""
-    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    jobs = list(islice((job for job in plan_jobs(given) if not job.skipped), MOST_FILES + 1))
-    if len(jobs) > MOST_FILES:
-        raise UsageError(f"That is more than {MOST_FILES:,} files, the most for one call. Give fewer.")
+    jobs = list_recordings(one_or_many(paths), MOST_FILES)
     loaded = as_model(model, device, precision)
     vectors, labels, left_out = bytearray(), [], []  # grows in place, where joining arrays would double it
     for done, rows in enumerate(_embed_jobs(jobs, Tracer(loaded), windows), 1):
         if isinstance(rows, LeftOut):
             left_out.append(rows)
-        elif rows:
+        else:
             vectors += rows.vectors.astype(np.float32).tobytes()
             labels += rows.labels
         if progress:
             progress(done, len(jobs))
-    if not labels and not left_out:
-        raise TraceError(f"No audio was found in {', '.join(map(str, given))}.")
     columns: dict[str, np.ndarray] = {
         name: np.array([row[name] for row in labels], kind) for name, kind in _LABELS.items()
     }
@@ -123,8 +116,8 @@ class _Rows:
     labels: list[dict[str, object]]
 
 
-def _embed_jobs(jobs: list[Job], tracer: Tracer, windows: bool) -> Iterator[_Rows | LeftOut | None]:
-    """In order. None stands for a file that proved not to be audio."""
+def _embed_jobs(jobs: list[Job], tracer: Tracer, windows: bool) -> Iterator[_Rows | LeftOut]:
+    """In order."""
     held: dict[Job, list[tuple[Place, Observed]]] = defaultdict(list)
     feed = Feed(jobs, sum(job.live for job in jobs))
     with closing(feed), closing(judge_feed(feed, tracer.model, lambda _: tracer)) as events:
@@ -134,8 +127,7 @@ def _embed_jobs(jobs: list[Job], tracer: Tracer, windows: bool) -> Iterator[_Row
                 held[event.job] += [(event.pieces[i].window.place, event.observed[[int(i)]]) for i in finite]
             else:
                 job = event.ending.job
-                rows = None if event.ending.skipped else _rows(event, held.pop(job, []), windows)
-                yield from feed.in_order(job, rows)
+                yield from feed.in_order(job, _rows(event, held.pop(job, []), windows))
 
 
 def _rows(judged: Judged, held: list[tuple[Place, Observed]], windows: bool) -> _Rows | LeftOut:

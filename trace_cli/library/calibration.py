@@ -43,7 +43,7 @@ class Calibrated:
 def calibrate(
     scorer: str | None = None,
     targets: Targets | None = None,
-    dev: Path | None = None,
+    dev: Path | str | None = None,
     *,
     model: str | Path | Model = "default",
     library: Path | None = None,
@@ -60,7 +60,7 @@ def calibrate(
     scorer = Tracer(model, scorer=scorer or old.scorer).scorer
     stored, warnings = None, list[str]()
     if dev:
-        own, warnings = _own_dev(model, dev, progress)
+        own, warnings = _own_dev(model, Path(dev), progress)
         _check_enough(_completed(model, own, np.zeros(len(own), bool))[0], targets, model, own=True)
         completed, notes = _completed(model, own, np.isin(own.sha256, list(_clips_behind(model))))
         stored, warnings = completed.to_bytes(), warnings + notes

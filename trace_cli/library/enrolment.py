@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from trace_cli.audio.finding import ARCHIVE_SUFFIXES
+from trace_cli.audio.inputs import Input, one_or_many
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.library import agreement
 from trace_cli.library.contents import Reference, StoredClip
@@ -48,7 +50,7 @@ class Enrolment:
 
 
 def enroll(
-    paths: Iterable[Path | str],
+    paths: Input | Iterable[Input],
     name: str | None = None,
     *,
     architecture: str | None = None,
@@ -59,8 +61,8 @@ def enroll(
     library: Path | None = None,
     progress: Progress | None = None,
 ) -> Enrolment:
-    """Add files, folders or patterns to the source `name`, by default that of their folder."""
-    given = list(paths)
+    """Add files, folders, archives or patterns to the source `name`, by default that of their folder."""
+    given = one_or_many(paths)
     files = list_files(given, MOST_FILES)
     reference = Reference(_folder_name(given, files) if name is None else name, human, architecture, dataset)
     reference.check()
@@ -113,13 +115,23 @@ def _named_share(model: Model, library: Path, name: str, clips: Sequence[Excerpt
     return float(np.mean(named))
 
 
-def _folder_name(given: Sequence[Path | str], files: Sequence[Path]) -> str:
+def _folder_name(given: Sequence[Input], files: Sequence[Path]) -> str:
     whole = len(given) == 1 and Path(given[0]).is_dir()
     folders = [Path(given[0])] if whole else [file.parent for file in files]
-    names = {Path(os.path.normpath(folder.absolute())).name for folder in folders}
+    names = {_name_of(folder) for folder in folders}
     if len(names) > 1 or "" in names:
         raise UsageError("The clips are not in one folder that could name them. Give --name.")
     return names.pop()
+
+
+def _name_of(folder: Path) -> str:
+    """The members of `acme.tar.gz` lie in the folder `acme.tar.gz!`, which is called `acme`."""
+    name = Path(os.path.normpath(folder.absolute())).name
+    if not folder.is_dir():
+        name = name.removesuffix("!")
+        while (archive := Path(name)).suffix.lower() in ARCHIVE_SUFFIXES:
+            name = archive.stem
+    return name
 
 
 def _read(

@@ -2,19 +2,17 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from trace_cli.audio.feed import Feed
-from trace_cli.audio.finding import Found, find_recordings
+from trace_cli.audio.inputs import Input, list_recordings
 from trace_cli.audio.messages import Job, file_job
 from trace_cli.audio.windows import Window
-from trace_cli.errors import TraceError, UsageError
 from trace_cli.library.references import Progress
 from trace_cli.model.folder import Model
 from trace_cli.model.observed import Observed
@@ -86,16 +84,9 @@ def opening(observed: Observed) -> slice:
     return slice(int(np.searchsorted(np.cumsum(observed.evidence.seconds), EXCERPT_SECONDS)) + 1)
 
 
-def list_files(paths: Iterable[Path | str], most: int) -> list[Path]:
-    """Files, folders and patterns as a list of files, each once."""
-    given = list(paths)
-    found = (entry.path for entry in find_recordings(given) if isinstance(entry, Found))
-    files = list(islice(found, most + 1))
-    if len(files) > most:
-        raise UsageError(f"That is more than {most:,} files, the most for one call. Give fewer.")
-    if not files:
-        raise TraceError(f"No audio was found in {', '.join(map(str, given))}.")
-    return list(dict.fromkeys(files))
+def list_files(given: list[Input], most: int) -> list[Path]:
+    """Files, folders, archives and patterns as a list of recordings, each once."""
+    return list(dict.fromkeys(Path(job.path) for job in list_recordings(given, most)))
 
 
 def judge_files(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from trace_cli.audio.inputs import Input, one_or_many
 from trace_cli.library.excerpts import LeftOut, list_files
 from trace_cli.library.opening import open_tracing
 from trace_cli.library.references import Progress
@@ -60,14 +61,14 @@ class Clustering:
 
 
 def cluster(
-    paths: Iterable[Path | str],
+    paths: Input | Iterable[Input],
     *,
     model: str | Path | Model = "default",
     library: Path | None = None,
     progress: Progress | None = None,
 ) -> Clustering:
     """Copies of one file count once, so they make no group by themselves."""
-    files = list_files(paths, MOST_FILES)
+    files = list_files(one_or_many(paths), MOST_FILES)
     tracing = open_tracing(model, library, progress=progress)
     linker = Linker(tracing.tracer.model)
     left_out, seen, findings, points = [], [], {}, {}

@@ -11,8 +11,8 @@ from trace_cli.audio.container import MAX_CHANNELS
 from trace_cli.audio.headerless import named_format
 from trace_cli.audio.messages import Job
 from trace_cli.audio.piping import pieces_of
+from trace_cli.audio.scope import Scope
 from trace_cli.errors import UsageError
-from trace_cli.scanning.scope import Scope
 
 
 class Array(Protocol):

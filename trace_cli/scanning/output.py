@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 from trace_cli.audio.finding import MEDIA_SUFFIXES
 from trace_cli.audio.hashing import file_sha256
+from trace_cli.audio.inputs import Input
 from trace_cli.audio.messages import STANDARD_INPUT, Job
+from trace_cli.audio.scope import Scope
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.identity import file_identity
 from trace_cli.scanning.earlier import Earlier
 from trace_cli.scanning.events import Done, content_key
-from trace_cli.scanning.inputs import Input
 from trace_cli.scanning.marks import trust_sha256
 from trace_cli.scanning.run_record import RunRecord, run_path, utc_now
-from trace_cli.scanning.scope import Scope
 from trace_cli.verdict import Passage, Provenance, Record, Verdict, from_json, to_json
 from trace_cli.writing import writing_to
 

@@ -10,10 +10,10 @@ from typing import Any
 from trace_cli.audio.feed import Feed
 from trace_cli.audio.info import AudioInfo
 from trace_cli.audio.messages import Job
+from trace_cli.audio.scope import Scope
 from trace_cli.library.opening import Tracing
 from trace_cli.scanning.events import BEHIND_SECONDS, Advance, Done
 from trace_cli.scanning.marks import contradictions, trust_sha256
-from trace_cli.scanning.scope import Scope
 from trace_cli.verdict import Audio, Chunk, Finding, Origin, Provenance, Span, Verdict
 from trace_cli.verdicts.judging import Judged, Scored, judge_feed
 from trace_cli.verdicts.running import Alarm

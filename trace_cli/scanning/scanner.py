@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trace_cli.audio.feed import Feed
+from trace_cli.audio.inputs import Input, is_stream, one_or_many, plan_jobs
 from trace_cli.audio.messages import STANDARD_INPUT, Job
+from trace_cli.audio.scope import WHOLE, Scope, Time
 from trace_cli.bundled import model_folder
 from trace_cli.errors import UsageError
 from trace_cli.identity import file_state
 from trace_cli.scanning.events import Done, Event, Ready
 from trace_cli.scanning.in_memory import Audio, Buffer, memory_job
-from trace_cli.scanning.inputs import Input, is_stream, plan_jobs
 from trace_cli.scanning.marks import read_trust
 from trace_cli.scanning.output import Output
-from trace_cli.scanning.scope import WHOLE, Scope, Time
 from trace_cli.scanning.watching import Watcher
 from trace_cli.verdict import Chunk, Record, Verdict
 
@@ -62,7 +62,7 @@ class Scanner:
     def _prepare(
         self, open_tracing: Callable[[], Tracing], scorer: str | None, trust: Input | Iterable[Input]
     ) -> None:
-        self.trust = read_trust([trust] if isinstance(trust, str | os.PathLike) else trust)
+        self.trust = read_trust(one_or_many(trust))
         self._open, self._scorer = open_tracing, scorer
         self._opening = threading.RLock()
         self._tracing: Tracing | None = None

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from trace_cli.audio.hashing import file_sha256
 from trace_cli.audio.messages import STANDARD_INPUT, Job, file_job
+from trace_cli.audio.scope import Scope
 from trace_cli.bundled import model_folder, model_sha256
 from trace_cli.errors import TraceError, UsageError
 from trace_cli.library.database import FILE_NAME
@@ -19,7 +20,6 @@ from trace_cli.scanning.events import Done
 from trace_cli.scanning.marks import read_trust
 from trace_cli.scanning.run_record import RunRecord, locate, run_path
 from trace_cli.scanning.scanner import Scanner
-from trace_cli.scanning.scope import Scope
 from trace_cli.verdict import EXPIRED, Credentials, Verdict, read_verdicts, to_dict
 
 Status = Literal[

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trace_cli.audio.finding import Found, find_recordings
+from trace_cli.audio.inputs import Input
 from trace_cli.errors import UsageError
 from trace_cli.identity import file_state
 from trace_cli.scanning.events import Done, content_key
-from trace_cli.scanning.inputs import Input
 
 _POLL_SECONDS = 0.5
 _POLL_SHARE = 0.05  # of a core, however large the folders grow

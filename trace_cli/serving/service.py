@@ -12,9 +12,9 @@ from starlette.exceptions import HTTPException
 
 from trace_cli.audio.headerless import RAW_FORMATS
 from trace_cli.audio.messages import Job
+from trace_cli.audio.scope import Scope
 from trace_cli.errors import UsageError
 from trace_cli.scanning.scanner import Scanner
-from trace_cli.scanning.scope import Scope
 from trace_cli.serving.limits import ID_LENGTH, Limits
 from trace_cli.serving.metrics import Metrics
 from trace_cli.verdict import Chunk, Verdict

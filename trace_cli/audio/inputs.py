@@ -1,9 +1,10 @@
-"""The inputs of a scan, as pieces of work."""
+"""The paths that a command is given, as pieces of work."""
 
 import os
 import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from trace_cli.audio.archives import HEAD_BYTES, is_archive
@@ -11,9 +12,26 @@ from trace_cli.audio.decoder import borrowed_decoder
 from trace_cli.audio.finding import ARCHIVE_SUFFIXES, MEDIA_SUFFIXES, Found, Skipped, find_recordings
 from trace_cli.audio.members import joined
 from trace_cli.audio.messages import STANDARD_INPUT, Ending, Job, Member, file_job
-from trace_cli.scanning.scope import WHOLE, Scope
+from trace_cli.audio.recording import is_audio
+from trace_cli.audio.scope import WHOLE, Scope
+from trace_cli.errors import TraceError, UsageError
 
 Input = str | os.PathLike[str]
+
+
+def one_or_many(paths: Input | Iterable[Input]) -> list[Input]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def list_recordings(given: list[Input], most: int) -> list[Job]:
+    """All that a scan would give a record, for a command that must know of it before it begins."""
+    jobs = (job for job in plan_jobs(given) if not job.skipped and (job.certain or is_audio(Path(job.path))))
+    recordings = list(islice(jobs, most + 1))
+    if len(recordings) > most:
+        raise UsageError(f"That is more than {most:,} files, the most for one call. Give fewer.")
+    if not recordings:
+        raise TraceError(f"No audio was found in {', '.join(map(str, given))}.")
+    return recordings
 
 
 def plan_jobs(inputs: Iterable[Input | Found], scope: Scope = WHOLE) -> Iterator[Job]:
