@@ -11,7 +11,7 @@ import tempfile
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from http.client import HTTPConnection
 
 import av
@@ -44,6 +44,9 @@ class Client:
 
     def connection(self):
         return closing(HTTPConnection("127.0.0.1", self.port, timeout=60))
+
+    def silent(self):
+        return socket.create_connection(("127.0.0.1", self.port), timeout=60)
 
     def ask(self, method, path, body=None, headers=()):
         with self.connection() as connection:
@@ -393,26 +396,52 @@ def test_it_does_not_start_unsafely_or_in_vain(tracecli, monkeypatch):
     assert "pip install fastapi" in tracecli("serve").err
 
 
-def test_sigterm_finishes_what_was_accepted():
-    with start("serve", "--port", 0, *LITE, text=True) as process:
+@contextmanager
+def served(*options):
+    with start("serve", "--port", 0, *options, *LITE, text=True) as process:
         try:
-            port = next(
-                re.search(r"127.0.0.1:(\d+)", line)[1] for line in process.stderr if "Listening" in line
-            )
-            client = Client(int(port))
-            with client.begun(len(CLIP)) as upload, client.call(RAW) as call:
-                call.send(pcm(np.tile(speech(), 3)))
-                call.recv(60)
-                process.send_signal(signal.SIGTERM)
-                records, code = rest(call)
-                upload.send(CLIP)
-                assert upload.getresponse().status == 200
-            assert code == 1001 and records[-1]["audio"]["seconds"] == pytest.approx(
-                3 * len(speech()) / RATE, 0.01
-            )
-            assert (process.wait(60), process.stderr.read()) == (0, "Stopped.\n")
+            lines = (line for line in process.stderr if "Listening" in line)
+            yield process, Client(int(re.search(r"127.0.0.1:(\d+)", next(lines))[1]))
         finally:
             process.kill()
+
+
+def test_sigterm_finishes_what_was_accepted():
+    with served() as (process, client):
+        with client.begun(len(CLIP)) as upload, client.call(RAW) as call:
+            call.send(pcm(np.tile(speech(), 3)))
+            call.recv(60)
+            process.send_signal(signal.SIGTERM)
+            records, code = rest(call)
+            upload.send(CLIP)
+            assert upload.getresponse().status == 200
+        seconds = pytest.approx(3 * len(speech()) / RATE, 0.01)
+        assert code == 1001 and records[-1]["audio"]["seconds"] == seconds
+        assert (process.wait(60), process.stderr.read()) == (0, "Stopped.\n")
+
+
+def test_connections_that_finish_no_request_are_closed():
+    with served("--max-idle", 1) as (_, client), client.connection() as used:
+        used.request("GET", "/healthz")
+        used.getresponse().read()
+        used.send(b"GET /hea")
+        with client.silent() as silent, client.silent() as dripping:
+            with pytest.raises(ConnectionError):
+                until(lambda: not dripping.send(b"G"), 60)
+            assert silent.recv(1) == used.sock.recv(1) == b""
+
+
+def test_the_oldest_silent_connections_make_room_and_work_goes_on():
+    with served("--max-idle", 600) as (_, client), ExitStack() as stack:
+        upload, call = stack.enter_context(client.begun(len(CLIP))), stack.enter_context(client.call(RAW))
+        until(lambda: client.metric("tracecli_callers") == 2)
+        silent = [stack.enter_context(client.silent()) for _ in range(Limits().waiting + 1)]
+        assert silent[0].recv(1) == b""
+        assert client.post(CLIP)[0] == 200
+        upload.send(CLIP)
+        call.send(pcm(speech()))
+        call.send("end")
+        assert (upload.getresponse().status, rest(call)[1]) == (200, 1000)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")

@@ -15,6 +15,11 @@ class Limits:
     calls: int = 100
 
     @property
+    def waiting(self) -> int:
+        """Connections with no request in progress. All callers may arrive at once."""
+        return max(256, self.uploads + self.calls)
+
+    @property
     def arrival_seconds(self) -> int:
         """An upload that only drips must not keep its place for ever."""
         return 20 * self.idle_seconds

@@ -12,6 +12,7 @@ from trace_cli.audio.windows import SAMPLE_RATE
 from trace_cli.errors import TraceError
 from trace_cli.serving.access import Access
 from trace_cli.serving.app import build_app
+from trace_cli.serving.connections import limited_protocol
 from trace_cli.serving.limits import FRAME_BYTES
 from trace_cli.serving.service import Service
 
@@ -36,7 +37,7 @@ class Server(uvicorn.Server):
         self._service = service
         config = uvicorn.Config(
             build_app(service, access),
-            http="h11",  # it limits the size of headers
+            http=limited_protocol(service.limits),
             ws_max_size=FRAME_BYTES,
             ws_per_message_deflate=False,
             ws_ping_timeout=None,  # a pong may queue behind audio; a caller who is gone is idle
