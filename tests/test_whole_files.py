@@ -1,6 +1,7 @@
 """Everything in a file is heard, or is said to be unheard."""
 
 import io
+import json
 import random
 import struct
 import tracemalloc
@@ -13,7 +14,7 @@ import pytest
 import soxr
 from hypothesis import given
 from hypothesis import strategies as st
-from scan_inputs import LITE, pcm
+from scan_inputs import LITE, pcm, start
 from test_decoding import OTHER, RATE, VOICE, Pipe, encoded, ffmpeg, wav
 
 from trace_cli.audio.blocks import decode
@@ -124,10 +125,22 @@ def test_samples_past_a_stale_header_are_read(name, opener):
     assert not info.unread and "past the length in its header" in info.warnings[0]
 
 
-def test_samples_past_a_stale_header_are_read_although_they_spell_the_name_of_a_chunk():
-    rest = b"Ab1 " + struct.pack("<I", 5 << 20) + pcm(SECOND)
-    samples, info = heard(made("wav") + rest)
+@from_file_and_pipe
+@pytest.mark.parametrize("size", [1 << 20, 5 << 20])
+def test_samples_past_a_stale_header_are_read_although_they_spell_the_name_of_a_chunk(size, opener):
+    rest = b"Ab1 " + struct.pack("<I", size) + pcm(SECOND)
+    samples, info = heard(made("wav") + rest, opener)
     assert len(samples) == len(FIRST) + len(rest) // 2 and "past the length" in info.warnings[0]
+
+
+def test_a_piped_wav_is_heard_past_such_samples_but_not_into_a_large_tag():
+    tag = COVER + NOISE * 200
+    for rest, seconds in (
+        (b"Ab1 \0\0\x50\0" + pcm(SECOND), 5),
+        (b"id3 " + struct.pack("<I", len(tag)) + tag, 3),
+    ):
+        out, _ = start("scan", "-", *LITE).communicate(made("wav") + rest)
+        assert json.loads(out.splitlines()[-1])["audio"]["seconds"] == pytest.approx(seconds, abs=0.01)
 
 
 @from_file_and_pipe

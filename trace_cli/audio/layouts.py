@@ -175,8 +175,12 @@ def _metadata_length(form: _Chunks, source: Source, at: int) -> int:
     head = source.read(at, HEAD_BYTES)
     size = form.size(head[form.name_bytes : form.header])
     named = _CHUNK_NAME.match(head) and not head.startswith(form.samples) and not FILE_START.match(head)
-    fits = size <= min(_LARGEST_METADATA, source.size - at - form.header)  # samples can spell a name too
-    return form.header + form.padded(size) if named and fits else 0
+    if not named or size > _LARGEST_METADATA:
+        return 0
+    # Samples can spell a name too, so the chunk must fit, or be of a known kind if a pipe cannot show that.
+    in_sight = source.seekable or size <= KEPT_BYTES // 2
+    real = source.reaches(at + form.header + size) if in_sight else AFTER_SAMPLES.match(head)
+    return form.header + form.padded(size) if real else 0
 
 
 def _samples_follow(source: Source, at: int) -> bool:
