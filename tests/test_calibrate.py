@@ -54,6 +54,13 @@ def test_other_targets(calibrate):
     assert equal["before"]["rates"]["known_accepted"]["value"] == pytest.approx(0.95, abs=0.01)
 
 
+def test_false_names_that_were_not_asked_for_get_a_warning(lite):
+    run = lite("calibrate", "--tpr", 0.95, "--json")
+    assert f"a wrong name to {rate(run.records[0], 'false_naming'):.0%} of unknown" in run.err
+    for target in ("--tpr", 0.1), ("--false-naming", 0.2):
+        assert "Warning" not in lite("calibrate", *target).err
+
+
 def test_calibrations_are_kept_per_scorer_until_reset(lite, calibrate):
     original = lite("scan", CLIP).records
     energy = calibrate("--scorer", "energy", "--false-naming", 0.2)["after"]["thresholds"]["source"]

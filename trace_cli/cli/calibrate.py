@@ -77,7 +77,7 @@ def calibrate(
     \b
     Examples:
       tracecli calibrate --scorer sme
-      tracecli calibrate --tpr 0.95 --plot plots
+      tracecli calibrate --false-naming 0.02 --plot plots
       tracecli calibrate --dev my_calls.csv --human-false-alarm 0.005
       tracecli calibrate --reset
     """

@@ -68,12 +68,22 @@ def calibrate(
     _check_enough(rows, targets, model, own=dev is not None)
     tracer = Tracer(model, references.enrolled, scorer, targets=targets, dev=rows)
     before = operating_point(Tracer(model, references.enrolled, old.scorer, old.thresholds, dev=rows))
-    result = Calibrated(
-        before, operating_point(tracer), targets, warnings, references.library.file.parent, tracer
-    )
+    after = operating_point(tracer)
+    warnings += _unasked_cost(targets, after)
     with references.library.writing() as store:
         store.put_calibration(model.sha256, scorer, json.dumps(asdict(targets)), stored)
-    return result
+    return Calibrated(before, after, targets, warnings, references.library.file.parent, tracer)
+
+
+def _unasked_cost(targets: Targets, after: Operating) -> list[str]:
+    """A target for known sources puts no bound on false names."""
+    named = after.rates.get("false_naming")
+    if targets.naming == "false_naming" or not named or named.value <= Targets.rate:
+        return []
+    return [
+        f"Scans may now give a wrong name to {named.value:.0%} of unknown systems' clips, "
+        f"against {Targets.rate:.0%} by default. --false-naming bounds that."
+    ]
 
 
 def _check_enough(dev: DevSet, targets: Targets, model: Model, own: bool) -> None:
