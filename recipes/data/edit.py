@@ -1,7 +1,7 @@
 """Make edited copies of clips, as editors and platforms do it (see docs/data.md).
 
 edited.csv is for fitting, and treats people and machines alike. edited-test.csv has every edit of the same
-eval clips.
+eval clips. radio.csv has both kinds through a radio's vocoder, and in eval also through a second one.
 """
 
 import argparse
@@ -26,14 +26,18 @@ from trace_cli.corpora.clip import place_of
 COPIES = {"human": 3.2, "synthetic": 0.65}
 TEST_CLIPS = {"human": 6, "synthetic": 1}
 AT_ONCE = 40  # starting FFmpeg takes longer than an edit
+RADIO_CLIPS = {"human": 3, "synthetic": 1}
 CODECS = {
-    "aac": ("m4a", "-ar 44100 -c:a aac -aac_coder fast", (32, 48, 64, 96)),
-    "opus": ("opus", "-ar 48000 -c:a libopus", (12, 16, 24, 32, 64)),
-    "mp3": ("mp3", "-ar 44100 -c:a libmp3lame", (32, 48, 64, 128)),
-    "vorbis": ("ogg", "-ar 32000 -c:a libvorbis", (32, 48, 64)),
-    "speex": ("spx", "-ar 16000 -c:a libspeex", (16, 24)),
-    "gsm": ("wav", "-ar 8000 -c:a libgsm_ms", (13,)),
+    "aac": ("m4a", "-ar 44100 -c:a aac -aac_coder fast -b:a {}k", (32, 48, 64, 96)),
+    "opus": ("opus", "-ar 48000 -c:a libopus -b:a {}k", (12, 16, 24, 32, 64)),
+    "mp3": ("mp3", "-ar 44100 -c:a libmp3lame -b:a {}k", (32, 48, 64, 128)),
+    "vorbis": ("ogg", "-ar 32000 -c:a libvorbis -b:a {}k", (32, 48, 64)),
+    "speex": ("spx", "-ar 16000 -c:a libspeex -b:a {}k", (16, 24)),
+    "gsm": ("wav", "-ar 8000 -c:a libgsm_ms -b:a {}k", (13,)),
+    "codec2": ("c2", "-ar 8000 -c:a libcodec2 -mode {}", (3200, 2400, 1600, 1300, "700C")),
+    "pcm": ("wav", "-c:a pcm_s{}le", (16,)),
 }
+PLATFORM_ODDS = {"aac": 6, "opus": 6, "mp3": 3, "vorbis": 2, "speex": 1, "gsm": 1}
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Edit:
 
     before: Callable[[Samples], Samples] = lambda samples: samples
     filters: str = "anull"
-    codecs: tuple[tuple[str, int], ...] = ()
+    codecs: tuple[tuple[str, int | str], ...] = ()
 
 
 def away_from_one(rng: random.Random, most: float) -> float:
@@ -122,9 +126,19 @@ def rnnoised(rng: random.Random) -> Edit:
     return Edit(clean)
 
 
-def reencoded(rng: random.Random) -> Edit:
-    names = rng.choices(list(CODECS), [6, 6, 3, 2, 1, 1], k=2)
+def through(rng: random.Random, names: list[str]) -> Edit:
     return Edit(codecs=tuple((name, rng.choice(CODECS[name][2])) for name in names))
+
+
+def reencoded(rng: random.Random) -> Edit:
+    return through(rng, rng.choices(list(PLATFORM_ODDS), list(PLATFORM_ODDS.values()), k=2))
+
+
+def lpc10(samples: Samples) -> Samples:
+    raw, data = f"-t f32 -r {SAMPLE_RATE} -c 1 -", samples.astype(np.float32).tobytes()
+    for options in (f"{raw} -r 8000 -t lpc10 -", f"-t lpc10 - {raw}"):
+        data = subprocess.check_output(["sox", "-V1", "-R", *options.split()], input=data)
+    return np.frombuffer(data, np.float32)
 
 
 def edit_for(name: str, origin: str, beds: list[Path]) -> Edit:
@@ -137,6 +151,8 @@ def edit_for(name: str, origin: str, beds: list[Path]) -> Edit:
         "enhancer": enhanced,
         "rnnoise": rnnoised,
         "platform": reencoded,
+        "codec2": lambda rng: through(rng, ["codec2", "pcm"]),  # which PyAV cannot decode
+        "lpc10": lambda _: Edit(lpc10),
     }
     return edits[name](random.Random(draw(origin)))
 
@@ -163,7 +179,7 @@ def apply(jobs: list[tuple[Path, Edit, Path]]) -> None:
             for number, (_, edit, _) in enumerate(jobs):
                 stages = [("wav", f"-af {edit.filters}")]
                 stages += [
-                    (CODECS[c][0], f"-af channelmap=0:mono {CODECS[c][1]} -b:a {rate}k")
+                    (CODECS[c][0], f"-af channelmap=0:mono {CODECS[c][1].format(rate)}")
                     for c, rate in edit.codecs
                 ]
                 if stage < len(stages):
@@ -192,6 +208,9 @@ def planned(rows: list[Row]) -> Iterator[tuple[str, Row, str, str]]:
             for row in own[: TEST_CLIPS[kind]]:
                 for name in names if kind == "human" else rng.sample(names, 2):
                     yield "edited-test", row, name, f"{row['origin']}#{name}"
+        for row in own[: RADIO_CLIPS[kind]] if own[0]["manifest"] == "wild" else ():
+            for name in ["codec2", "lpc10"] if split == "eval" else ["codec2"]:
+                yield "radio", row, name, f"{row['origin']}#{name}"
 
 
 def main() -> None:
