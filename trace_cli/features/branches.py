@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from trace_cli.errors import TraceError, UsageError
+from trace_cli.features.allocator import tune_allocator
 from trace_cli.features.batching import Batcher
 from trace_cli.features.hardware import choose_device
 from trace_cli.features.waveforms import Waveforms
@@ -77,9 +78,7 @@ class BranchSet:
         }
         self._opened: dict[str, Branch] = {}
         self._opening = threading.Lock()
-        # Freeing one large block raises glibc's thresholds, so that it keeps our buffers between windows
-        # instead of faulting them in again.
-        torch.empty(30 << 20, dtype=torch.uint8)
+        tune_allocator()
 
     def open(self, name: str) -> Branch:
         leader = self._leaders[name]

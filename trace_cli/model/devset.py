@@ -99,7 +99,7 @@ class DevSet:
             return {name.removeprefix(prefix): arrays[name].astype(float) for name in names}
 
         scores = {name: arrays[name].astype(float) for name in _SCORES}
-        identities = arrays["identities"].astype(np.float32)
+        identities = arrays["identities"].astype(np.float32, copy=False)
         identities /= np.sqrt(np.einsum("ni,ni->n", identities, identities))[:, None]
         evidence = Evidence(
             **scores,
