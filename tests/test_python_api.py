@@ -10,7 +10,7 @@ import pytest
 import torch
 from scan_inputs import EXAMPLES, NAMES, RATE, folder_of, pcm, speech, until, write
 
-from trace_cli import Scanner, TraceError, UsageError, calibrate, cluster, enroll
+from trace_cli import Scanner, TraceError, UsageError, calibrate, cluster, enroll, read_verdicts, scan
 from trace_cli.audio.decoder import Decoder, cores
 from trace_cli.verdicts.engine import engine_of
 
@@ -193,7 +193,9 @@ def test_a_path_may_be_text_and_need_not_be_in_a_list(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder_of(tmp_path / "acme", 2)
     assert len(cluster("acme", model="lite").members) == 2
-    done = enroll("acme", model="lite")
+    done = enroll("acme", model="lite", library="mine")
     assert (done.name, done.clips) == ("acme", 2)
+    scan("acme", out="verdicts.jsonl", model="lite", library="mine")
+    assert [verdict.enrolled for verdict in read_verdicts("verdicts.jsonl")] == ["acme", "acme"]
     with pytest.raises(TraceError, match=r"gone\.csv"):
         calibrate(dev="gone.csv", model="lite")

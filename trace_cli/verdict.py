@@ -285,9 +285,9 @@ def from_json(line: str | bytes) -> Record:
     return _adapter().validate_python(json.loads(line))
 
 
-def read_verdicts(path: Path) -> Iterator[Verdict]:
+def read_verdicts(path: Path | str) -> Iterator[Verdict]:
     """The `file` records of a scan's output. A last line that a killed scan left torn is passed over."""
-    with path.open("rb") as file:
+    with Path(path).open("rb") as file:
         for number, line in enumerate(file, 1):
             if line.isspace():
                 continue

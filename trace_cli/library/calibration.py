@@ -46,7 +46,7 @@ def calibrate(
     dev: Path | str | None = None,
     *,
     model: str | Path | Model = "default",
-    library: Path | None = None,
+    library: Path | str | None = None,
     progress: Progress | None = None,
 ) -> Calibrated:
     """Store `targets`, and any `dev` corpus, and make `scorer` the one that later scans use."""

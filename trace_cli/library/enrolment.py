@@ -58,7 +58,7 @@ def enroll(
     human: bool = False,
     force: bool = False,
     model: str | Path | Model = "default",
-    library: Path | None = None,
+    library: Path | str | None = None,
     progress: Progress | None = None,
 ) -> Enrolment:
     """Add files, folders, archives or patterns to the source `name`, by default that of their folder."""

@@ -107,7 +107,7 @@ def _reading(snapshot: Mapping[str, Any]) -> Iterator[None]:
 
 def open_tracing(
     model: str | Path | Model = "default",
-    library: Path | None = None,
+    library: Path | str | None = None,
     scorer: str | None = None,
     device: str = "auto",
     precision: str = "auto",

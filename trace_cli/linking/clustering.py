@@ -64,7 +64,7 @@ def cluster(
     paths: Input | Iterable[Input],
     *,
     model: str | Path | Model = "default",
-    library: Path | None = None,
+    library: Path | str | None = None,
     progress: Progress | None = None,
 ) -> Clustering:
     """Copies of one file count once, so they make no group by themselves."""

@@ -66,7 +66,7 @@ def compare(
     b: Path | str,
     *,
     model: str | Path | Model = "default",
-    library: Path | None = None,
+    library: Path | str | None = None,
     progress: Progress | None = None,
 ) -> Comparison:
     """The mean log LR over pairs of windows: they share voices and channels, so they do not add up."""
