@@ -14,7 +14,9 @@ from trace_cli.errors import UsageError
 
 
 def distil(
-    data: Annotated[list[Path], typer.Argument(help="Corpora, of which train and dev are used.")],
+    data: Annotated[
+        list[Path], typer.Argument(metavar="MANIFEST", help="Corpora, of which train and dev are used.")
+    ],
     out: Annotated[Path, typer.Option("--out", dir_okay=False, help="A new .safetensors file.")],
     recipe: Annotated[
         Path | None, typer.Option("--recipe", help="A YAML file. Default: a small student.")

@@ -30,7 +30,10 @@ _SUFFIXES = {Format.html: ".html", Format.pdf: ".pdf", Format.csv: ".csv", Forma
 
 def report(
     verdicts: Annotated[
-        Path, typer.Argument(exists=True, dir_okay=False, help="A file written by `tracecli scan --out`.")
+        Path,
+        typer.Argument(
+            metavar="VERDICTS", exists=True, dir_okay=False, help="A file written by `tracecli scan --out`."
+        ),
     ],
     out: Annotated[
         Path | None,

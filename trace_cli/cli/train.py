@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="A bundled recipe's name, or a YAML file.")],
+    recipe: Annotated[str, typer.Argument(metavar="RECIPE", help="A bundled recipe's name, or a YAML file.")],
     data: Annotated[list[Path], typer.Option("--data", help="A corpus. Repeat it to join several.")],
     out: Annotated[Path, typer.Option("--out", file_okay=False, help="Folder for the model.")],
     start: Annotated[
