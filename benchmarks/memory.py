@@ -16,7 +16,7 @@ from workload import write
 from trace_cli.audio.recording import read_samples
 
 
-def inputs(workload: Path, folder: Path, cases: list[str]) -> Iterator[tuple[str, Path]]:
+def inputs(workload: Path, folder: Path, cases: list[str], spoken: int) -> Iterator[tuple[str, Path]]:
     for hours in (1, 10) if "hours" in cases else ():
         (path := folder / f"{hours}.mp3").write_bytes((workload / "long.mp3").read_bytes() * hours)
         yield f"{hours} h", path
@@ -27,7 +27,7 @@ def inputs(workload: Path, folder: Path, cases: list[str]) -> Iterator[tuple[str
             if number % 1000:
                 (part / f"{number}.wav").hardlink_to(part / "first.wav")
             else:
-                write(part / "first.wav", [speech])
+                write(part / "first.wav", [speech * (number // 1000 % spoken == 0)])
         yield f"{count:,} files of 1.2 s", folder / str(count)
 
 
@@ -36,11 +36,12 @@ if __name__ == "__main__":
     parser.add_argument("workload", type=Path, help="a folder made by workload.py")
     parser.add_argument("--model", default="default")
     parser.add_argument("--cases", nargs="+", choices=["hours", "files"], default=["hours", "files"])
+    parser.add_argument("--spoken", type=int, default=1, help="one file in this many holds speech")
     options = parser.parse_args()
     os.environ.pop("OMP_NUM_THREADS", None)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["TRACECLI_LIBRARY"] = str(Path(scratch) / "library")
-        for name, path in inputs(options.workload, Path(scratch), options.cases):
+        for name, path in inputs(options.workload, Path(scratch), options.cases, options.spoken):
             scan = ("scan", path, "--model", options.model, "--out", f"{path}.jsonl")
             print(
                 f"{name}: {time_command(sys.executable, '-m', 'trace_cli', *scan).megabytes:.0f} MB",

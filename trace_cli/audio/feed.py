@@ -43,9 +43,10 @@ class Feed:
                 threading.Thread(target=self._end_streams, daemon=True).start()
             self._grow()
 
-    def widen(self, items: int) -> None:
+    def keep_ahead(self, items: int) -> None:
+        """In place of the head start, which is only memory once the model runs."""
         with self._items.not_full:
-            self._items.maxsize = max(self._items.maxsize, items)
+            self._items.maxsize = items
             self._items.not_full.notify_all()
 
     def take(self, windows: int, takers: int, wait: bool) -> list[Item]:

@@ -23,7 +23,7 @@ WIDTH = 1024
 INNER = ("hidden", "spread")  # points inside ffn1
 DEFAULT_TAPS = ("3.out",)
 # Every core runs passes of its own, so with many cores smaller passes keep memory down.
-_WINDOWS_PER_PASS = min(max(16 // (os.cpu_count() or 1), 2), 8)
+_WINDOWS_PER_PASS = min(max(16 // (os.cpu_count() or 1), 2), 4)
 
 Block = Callable[[Tensor, Sequence[Batch]], Tensor]
 Tap = tuple[int, str]  # a block's index, and a point

@@ -65,7 +65,7 @@ def _batches(feed: Feed, model: Model) -> Iterator[_Batch]:
     """In the feed's order, with enough in the engine's hands to keep all of it busy."""
     engine, batcher = engine_of(model), model.branches.batcher
     pending: deque[tuple[list[Item], Future[Observed] | None]] = deque()
-    feed.widen(2 * engine.threads * batcher.usual)
+    feed.keep_ahead(2 * engine.threads * batcher.usual)
     feed.start()
 
     def first_is_ready() -> bool:
