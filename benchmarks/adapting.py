@@ -55,7 +55,7 @@ def room(samples: np.ndarray) -> np.ndarray:
 
 
 def codec2(samples: np.ndarray) -> np.ndarray:
-    """A radio's vocoder at 3.2 kb/s, which rebuilds every voice, and which no fit has met."""
+    """A radio's vocoder at 3.2 kb/s, which rebuilds every voice, and which the test fit has not met."""
     raw = f"-f f32le -ar {SAMPLE_RATE} -ac 1"
     data = (0.5 * samples / np.abs(samples).max()).astype("<f4").tobytes()
     for options in (f"{raw} -i - -ar 8000 -c:a libcodec2 -mode 3200 -f codec2 -", f"-f codec2 -i - {raw} -"):

@@ -182,6 +182,15 @@ def edits(args: argparse.Namespace) -> None:
     report_naming("popular systems, edited", popular)
 
 
+def radio(args: argparse.Namespace) -> None:
+    rows = [r for r in eval_rows(args.corpus / "radio.csv") if r["source"] in (*POPULAR, "human")]
+    groups = defaultdict(list)
+    for row in evaluated(rows, args, "clean"):
+        groups[f"{'people' if row['kind'] == 'human' else 'popular systems'}, {row['edit']}"].append(row)
+    for title, group in sorted(groups.items()):
+        report_people(title, group)
+
+
 def originals(args: argparse.Namespace) -> None:
     """Whole files, byte for byte as they were published."""
     whole = {path.stem: path for path in (args.corpus / "originals").iterdir()}
@@ -217,7 +226,7 @@ def enrolment(args: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (clean, opus, channels, edits, originals, enrolment)}
+    parts = {part.__name__: part for part in (clean, opus, channels, edits, radio, originals, enrolment)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=lambda text: Path(text).absolute(), help="built by recipes/data")
     parser.add_argument("--model", required=True)

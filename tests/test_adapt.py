@@ -47,6 +47,18 @@ def test_it_learns_people_and_systems_and_keeps_every_bundled_source(tracecli, t
     assert "Model lite-adapted (not a bundled one" in after.err and "bundled" not in before.err
 
 
+def test_sources_imported_without_audio_outlive_an_adaptation(tracecli, tmp_path):
+    *enrolled, fresh = write_system(tmp_path / "new", 70, range(7))
+    options = "--model", "lite", "--library", tmp_path / "theirs"
+    tracecli("enroll", *enrolled, "--name", "new", *options)
+    tracecli("sources", "export", tmp_path / "export", "--library", tmp_path / "theirs")
+    tracecli("sources", "import", tmp_path / "export")
+    data, out = made_up(tmp_path, {60: "human", 61: "human", 62: "ours-62"}), tmp_path / "adapted"
+    assert tracecli(*FROM_LITE, "--data", data, "--out", out).status == 0
+    run = tracecli("scan", fresh, "--model", out)
+    assert run.records[0]["candidates"][0]["source"] == "new" and "without audio" not in run.err
+
+
 def test_it_says_when_nothing_was_gained(tracecli, corpus, tmp_path):
     people = [(path, "human") for path in sorted((corpus / "audio" / "human-fleurs").iterdir())[:24]]
     run = tracecli(*FROM_LITE, "--data", manifest(tmp_path / "mine.csv", people), "--out", tmp_path / "out")

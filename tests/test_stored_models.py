@@ -61,6 +61,15 @@ def test_a_model_of_format_3_gives_the_scores_that_it_gave(tracecli, tmp_path):
     assert scores == pytest.approx([8.107, -3.930, 10.057, -0.548], abs=0.05)
 
 
+def test_a_model_of_format_4_gives_the_scores_that_it_gave(tracecli, tmp_path):
+    """The one of format 3, adapted by 0.4.0 to made-up systems 60 to 63. Never make it again."""
+    clips = [write_system(tmp_path, system, [6])[0] for system in (2, 62)]
+    records = tracecli("scan", *clips, "--model", FORMAT_1.with_name("model-format-4")).records
+    assert [record["candidates"][0]["source"] for record in records] == ["system-2", "ours-62"]
+    scores = [score for record in records for score in (record["score"], record["synthetic"]["score"])]
+    assert scores == pytest.approx([8.107, 3.666, 2.314, 2.911], abs=0.05)
+
+
 @pytest.mark.parametrize(
     ("name", "logits"),
     [

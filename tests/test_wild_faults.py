@@ -38,6 +38,17 @@ def test_ordinary_editing_does_not_accuse_a_person(tracecli, shared, tmp_path):
     assert {record["verdict"] for record in records} <= {"human", "inconclusive"}
 
 
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs FFmpeg")
+def test_a_radios_vocoder_does_not_accuse_a_person(tracecli, corpus, tmp_path):
+    for number, mode in enumerate(["3200", "2400", "1300", "700C"] * 2):
+        person, coded = corpus / "audio" / "human-fleurs" / f"{number:03}.flac", tmp_path / f"{number}.c2"
+        for step in ([person, "-ar", "8000", "-mode", mode, coded], [coded, coded.with_suffix(".wav")]):
+            subprocess.run(["ffmpeg", "-v", "error", "-i", *step], check=True)
+    records = tracecli("scan", *tmp_path.glob("*.wav")).records
+    assert len(records) == 8
+    assert {record["verdict"] for record in records} <= {"human", "inconclusive"}
+
+
 def test_enroll_expects_to_name_a_source_only_if_its_clips_agree(tracecli, tmp_path):
     alike = write_system(tmp_path / "alike", 40)
     assert "Expect about 100%" in tracecli("enroll", *alike, "--model", "lite").out

@@ -1,4 +1,4 @@
-format: 4
+format: 5
 name: default
 branches:
   spectrum:
@@ -18,15 +18,20 @@ branches:
     taps: [4.hidden, 4.spread]
     over: quarters
 network:
-  kind: ridge
-  sizes: {spectrum: 898, texture: 2552, ripple: 1025, ssl: 8192}
-  widths: {spectrum: 898, texture: 768, ripple: 1025, ssl: 1792}
-  detector: [ssl, texture]
-  probes: [pristine, speech, synthetic, pristine-synthetic]
-  systems: 161
+  kind: adapted
+  base:
+    kind: ridge
+    sizes: {spectrum: 898, texture: 2552, ripple: 1025, ssl: 8192}
+    widths: {spectrum: 898, texture: 768, ripple: 1025, ssl: 1792}
+    detector: [ssl, texture]
+    probes: [pristine, speech, synthetic, pristine-synthetic]
+    systems: 161
+    sources: 108
+    factors: {vendor: 5, vocoder: 17, architecture: 18, dataset: 6}
+    quartered: ssl
+  width: 4483
+  columns: []
   sources: 108
-  factors: {vendor: 5, vocoder: 17, architecture: 18, dataset: 6}
-  quartered: ssl
 sources:
 - {name: amazon-polly, architecture: null, dataset: null, clips: 79, vendor: amazon,
   vocoder: null, origins: 21, resynthesis: false}
@@ -255,5 +260,6 @@ factors:
 scorer: maxlogit
 temperature: 0.7290491028046587
 least_ratio: 1.0
-calibration: {scale: 0.9809922386442939, offset: -0.029235848077029915, bound: 7.050989447068045}
+calibration: {scale: 1.002077593966831, offset: 0.0006278848175756416, bound: 7.051855622955894}
+embedding_of: d61e0cc1d3a9b7f60c7c73734a4281c90bc9833f5b25dfb76c173fcf2c185e9c
 recipe: {}

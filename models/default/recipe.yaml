@@ -1,4 +1,4 @@
-name: default
+name: radio
 method: ridge
 branches:
   spectrum:
@@ -54,11 +54,11 @@ detector:
   texture: 0.6
 detector_penalty: 0.15
 leak: 0.1
-copies: 2.0
+copies: 0.3
 nonspeech_weight: 0.25
 quarters: true
 splices: 2
 quarter_penalty: 2.0
 least_ratio: 1.0
 folds: 5
-dev_rows: 3200
+dev_rows: 1

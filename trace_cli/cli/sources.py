@@ -124,14 +124,16 @@ def show_source(
 def _record(name: str, folder: Path, library: Library) -> SourceRecord | None:
     """As a report of a scan with this model and library would give it."""
     from trace_cli.library.opening import open_tracing
+    from trace_cli.model.folder import Model
     from trace_cli.reporting.rates import validation_of
 
+    model = Model(folder, "cpu")
     with library.reading() as store:
-        unmet = store.unprofiled(model_sha256(folder))
+        unmet = store.unprofiled(model.embedding_sha256)
     if unmet:  # embedding them may take minutes, and a download
         tell("No error rates yet: the enrolled clips are new to this model. Scan with it once.")
         return None
-    tracing = open_tracing(folder, library.file.parent, device="cpu")
+    tracing = open_tracing(model, library.file.parent)
     return validation_of(tracing.tracer, tracing.library_sha256).source(name)
 
 

@@ -88,7 +88,7 @@ def enroll(
             if store.add_clip(
                 _stored(clip, name),
                 [packed(window) for window in clip.windows],
-                {model.sha256: packed(profiles[clip.sha256])} if clip.sha256 in profiles else {},
+                {model.embedding_sha256: packed(profiles[clip.sha256])} if clip.sha256 in profiles else {},
             )
         ]
         count = len(store.contents().clips_of[name])

@@ -32,7 +32,7 @@ class References:
         self._fresh: list[tuple[str, str, bytes]] = []
         with library.reading() as store:
             self.contents: Contents = store.contents()
-            usable = store.profiled(model.sha256) | self._held.keys()
+            usable = store.profiled(model.embedding_sha256) | self._held.keys()
             self.owners = {
                 clip.sha256: clip.source for clip in self.contents.clips.values() if clip.sha256 in usable
             }
@@ -48,7 +48,7 @@ class References:
         return unpacked(self._held[sha256])
 
     def _profile(self, store: Store, sha256: str) -> np.ndarray:
-        stored = self._held.get(sha256) or store.profiles(sha256).get(self.model.sha256)
+        stored = self._held.get(sha256) or store.profiles(sha256).get(self.model.embedding_sha256)
         if stored is None:
             raise self._removed()
         if not holds_numbers(stored) or len(unpacked(stored)) != self._width:
@@ -64,7 +64,7 @@ class References:
 
     def _embed_missing(self, progress: Progress | None) -> None:
         with self.library.reading() as store:
-            missing = set(store.unprofiled(self.model.sha256))
+            missing = set(store.unprofiled(self.model.embedding_sha256))
             sources = store.contents().clips_of.values() if missing else ()
         steps = itertools.count(1)
 
@@ -117,7 +117,9 @@ class References:
         )
 
     def _keep(self, sha256: str, vector: bytes) -> None:
-        if not self.library.cache(lambda store: store.put_profile(sha256, self.model.sha256, vector)):
+        if not self.library.cache(
+            lambda store: store.put_profile(sha256, self.model.embedding_sha256, vector)
+        ):
             self._held[sha256] = vector
 
     def _enrolled(self, store: Store) -> Enrolled:
@@ -138,7 +140,7 @@ class References:
 
     def _prototype(self, store: Store, name: str, clips: list[str]) -> np.ndarray:
         digest = digest_of(clips)
-        if (stored := store.prototype(name, self.model.sha256, digest)) is None:
+        if (stored := store.prototype(name, self.model.embedding_sha256, digest)) is None:
             total = sum((self._profile(store, sha256) for sha256 in clips), np.zeros(self._width))
             stored = packed(total / len(clips))
             self._fresh.append((name, digest, stored))
@@ -148,9 +150,9 @@ class References:
         # A clip that was erased meanwhile must not come back inside a mean.
         if store.contents().clips.keys() >= self.owners.keys():
             for sha256, vector in self._mended.items():
-                store.put_profile(sha256, self.model.sha256, vector)
+                store.put_profile(sha256, self.model.embedding_sha256, vector)
             for name, digest, vector in self._fresh:
-                store.put_prototype(name, self.model.sha256, digest, vector)
+                store.put_prototype(name, self.model.embedding_sha256, digest, vector)
         self._fresh.clear()
 
 

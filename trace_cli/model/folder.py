@@ -63,6 +63,11 @@ class Model:
         return model_sha256(self.folder)
 
     @property
+    def embedding_sha256(self) -> str:
+        """What enrolled clips' vectors are stored under, so that they outlive an adaptation."""
+        return self.settings.embedding_of or self.sha256
+
+    @property
     def releases(self) -> list[str]:
         return [self.sha256, *replaced_models(self.folder)]
 

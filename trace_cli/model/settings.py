@@ -9,7 +9,8 @@ import yaml
 from trace_cli.corpora.clip import is_resynthesis
 from trace_cli.errors import TraceError
 
-MODEL_FORMAT = 4  # 1 has no packed matrices; 2 no vendors, vocoders or origins; 3 no quarters
+# 1 has no packed matrices; 2 no vendors, vocoders or origins; 3 no quarters; 4 no `embedding_of`.
+MODEL_FORMAT = 5
 NONE_OF_THESE = "none of these"  # a factor's last label, which is a guess but never an answer
 
 
@@ -51,6 +52,7 @@ class ModelSettings:
     temperature: float = 1.0
     least_ratio: float = 1.0  # the likelihood ratio under which speech is never called synthetic
     calibration: Calibration | None = None  # None from a fit that had no human speech
+    embedding_of: str | None = None  # the digest of an earlier model, whose embedding this one keeps
     recipe: Mapping[str, Any] = field(default_factory=dict)
 
     def to_yaml(self) -> str:

@@ -78,7 +78,13 @@ def fit(job: Job[RidgeRecipe], base: Model) -> None:
     own = np.flatnonzero(rows.own)
     kept = np.random.default_rng(job.recipe.seed).permutation(own)[: job.recipe.dev_rows]
     name = f"{base.settings.name.removesuffix('-adapted')}-adapted"
-    settings = replace(base.settings, name=name, network={"kind": "adapted", **options}, sources=sources)
+    settings = replace(
+        base.settings,
+        name=name,
+        network={"kind": "adapted", **options},
+        sources=sources,
+        embedding_of=base.embedding_sha256,
+    )
     shipped = dev[np.concatenate([np.flatnonzero(~rows.own), np.sort(kept)])]
     write_model(job.out, settings, network, shipped, used, read_clip_table(base.folder))
     clean = own[dev.condition[own] == job.recipe.conditions[0]]
