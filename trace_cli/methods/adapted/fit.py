@@ -20,7 +20,6 @@ from trace_cli.model.settings import Source
 from trace_cli.training.finishing import observe_all, read_clip_table, write_model
 from trace_cli.training.gains import write_gains
 from trace_cli.training.job import Job, Warn, extract_requests
-from trace_cli.training.sampling import chosen_copies
 from trace_cli.verdicts.operating import count_clips
 
 _PENALTY, _DETECTOR_PENALTY = 0.3, 1.0
@@ -97,7 +96,7 @@ def _observe(job: Job[RidgeRecipe], base: Model) -> tuple[DevSet, np.ndarray, li
     """A row for each copy of the user's speech, its fold, and the clips with their hashes."""
     recipe = job.recipe
     speech = [clip for clip in job.clips if clip.kind != "nonspeech"]
-    copies = chosen_copies(speech, recipe.conditions, recipe.copies)
+    copies = recipe.copies_read(speech)
     clips = [clip for clip, _ in copies]
     features = extract_requests(job.extractor, [(clip.path, c) for clip, c in copies], job.progress, job.warn)
     used = list(dict.fromkeys((clips[i], features.hashes[i]) for i in features.owner[features.starts]))

@@ -19,7 +19,6 @@ from trace_cli.model.devset import DevSet
 from trace_cli.model.settings import NONE_OF_THESE, ModelSettings, Source
 from trace_cli.training.finishing import describe_source, write_model
 from trace_cli.training.job import Job, Progress, Warn, extract_requests
-from trace_cli.training.sampling import chosen_copies
 from trace_cli.training.trial_enrolments import fit_matching_by_rate
 
 _FEWEST_CLIPS = 5  # to be named; a system with fewer is background
@@ -30,7 +29,7 @@ _FEWEST_ORIGINS = 3
 @torch.no_grad()
 def fit(job: Job[RidgeRecipe]) -> None:
     recipe = job.recipe
-    copies = chosen_copies(job.clips, recipe.conditions, recipe.copies)
+    copies = recipe.copies_read(job.clips)
     features = extract_requests(job.extractor, [(clip.path, c) for clip, c in copies], job.progress, job.warn)
     used = [(copies[i][0], features.hashes[i]) for i in features.owner[features.starts]]
     sources = nameable([clip for clip, _ in dict.fromkeys(used)], job.warn)
