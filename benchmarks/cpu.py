@@ -25,16 +25,17 @@ class Bench:
         self.arguments, self.programs = arguments, arguments.programs
         # A new output each time: a scan would resume an old one.
         self._outputs = (scratch / f"{number}.jsonl" for number in count())
+        self.last_outputs: dict[str, Path] = {}
 
     def run(self, program: str, paths: list[Path]) -> Timing:
-        self.last_output = next(self._outputs)
+        self.last_outputs[program] = output = next(self._outputs)
         command = {
             "default": (*TRACECLI, "scan", "--device", "cpu", "--model", self.arguments.model),
             "lite": (*TRACECLI, "scan", "--device", "cpu", "--model", self.arguments.lite),
             "peer": (sys.executable, HERE / "tuned_peer.py"),
             "paper": (sys.executable, HERE / "paper_pipeline.py", "--seconds", self.arguments.paper_seconds),
         }[program]
-        return time_command(*command, *paths, "--out", self.last_output)
+        return time_command(*command, *paths, "--out", output)
 
     def start_up(self, file: Path) -> Iterator[str]:
         """Also warms every cache for the cases that follow."""
@@ -54,8 +55,16 @@ class Bench:
 
     def case(self, title: str, paths: list[Path], audio: float, limit: float | None) -> Iterator[str]:
         timings, notes = {}, []
+        # In turn, since a shared machine's speed drifts.
+        rounds = [
+            {name: self.run(name, paths) for name in self.programs} for _ in range(self.arguments.rounds)
+        ]
+        if {"default", "peer"} <= set(self.programs):
+            ratios = (f"{each['peer'].seconds / each['default'].seconds:.2f}" for each in rounds)
+            notes.append(f"`scan` × tuned peer, by round: {', '.join(ratios)}.")
         for program in self.programs:
-            timings[program] = timing = self.run(program, paths)
+            ordered = sorted((each[program] for each in rounds), key=lambda timing: timing.seconds)
+            timings[program] = timing = ordered[len(ordered) // 2]
             if program == "paper":
                 part = json.loads(timing.output)
                 rest = (audio / part["audio_seconds"] - 1) * part["loop_seconds"]
@@ -65,7 +74,7 @@ class Bench:
                     f"scaled up, its start-up ({timing.seconds - part['loop_seconds']:.0f} s) counted once."
                 )
             elif program == "default":
-                records = map(json.loads, self.last_output.read_text().splitlines())
+                records = map(json.loads, self.last_outputs[program].read_text().splitlines())
                 speech = sum(record["audio"]["speech_seconds"] for record in records)
                 notes.append(f"`scan` judged {speech / audio:.1%} of the audio.")
                 if limit:
@@ -122,6 +131,7 @@ if __name__ == "__main__":
     parser.add_argument("--files", type=int, help="use only this many of the short files")
     parser.add_argument("--paper-seconds", type=float, default=90, help="audio given to the paper pipeline")
     parser.add_argument("--repeats", type=int, default=3, help="of each start-up timing")
+    parser.add_argument("--rounds", type=int, default=3, help="of each case, whose median is given")
     parser.add_argument("--model", default="default")
     parser.add_argument("--lite", default="lite")
     os.environ.pop("OMP_NUM_THREADS", None)  # every program gets every core
