@@ -1,6 +1,6 @@
 """Time every command, and the Python API, on a small and a large input. Prints a Markdown table.
 
-python benchmarks/commands.py WORKLOAD MANIFEST
+python benchmarks/commands.py WORKLOAD [MANIFEST]
 """
 
 import argparse
@@ -53,7 +53,7 @@ def seconds(name: str, arguments: list[object]) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("workload", type=Path, help="a folder made by workload.py")
-    parser.add_argument("manifest", type=Path, help="a corpus that `extract` has already cached")
+    parser.add_argument("manifest", type=Path, nargs="?", help="a corpus that `extract` has already cached")
     parser.add_argument("--sizes", type=int, nargs="+", default=[2, 200])
     options = parser.parse_args()
     os.environ.pop("OMP_NUM_THREADS", None)
@@ -67,6 +67,7 @@ if __name__ == "__main__":
         print("|---" * (1 + len(options.sizes)) + "|")
         for name, cells in rows.items():
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
-        print("\n| on the corpus | seconds |\n|---|---|")
-        for name, arguments in on_corpus(options.manifest, Path(scratch)):
-            print(f"| {name} | {seconds(name, arguments)} |", flush=True)
+        if options.manifest:
+            print("\n| on the corpus | seconds |\n|---|---|")
+            for name, arguments in on_corpus(options.manifest, Path(scratch)):
+                print(f"| {name} | {seconds(name, arguments)} |", flush=True)
