@@ -36,7 +36,7 @@ if __name__ == "__main__":
     parser.add_argument("workload", type=Path, help="a folder made by workload.py")
     parser.add_argument("--model", default="default")
     parser.add_argument("--cases", nargs="+", choices=["hours", "files"], default=["hours", "files"])
-    parser.add_argument("--spoken", type=int, default=1, help="one file in this many holds speech")
+    parser.add_argument("--spoken", type=int, default=1, help="one folder of 1,000 in this many is speech")
     options = parser.parse_args()
     os.environ.pop("OMP_NUM_THREADS", None)
     with tempfile.TemporaryDirectory() as scratch:
